@@ -1,0 +1,207 @@
+//! The flags that state a job, in groups that commands share, and how they override a job file.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use rdbforge::{Allocator, Count, Duration, InputFormat, Job, Moment, OutputFormat, Percent, Size, Target};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+use std::path::PathBuf;
+
+/// Sets each named field of the job whose flag was given.
+macro_rules! overlay {
+    ($job:ident, $flags:ident: $($field:ident),*) => {
+        $(if Given::is_given(&$flags.$field) { $job.$field = $flags.$field; })*
+    };
+}
+
+trait Given {
+    fn is_given(&self) -> bool;
+}
+
+impl<T> Given for Option<T> {
+    fn is_given(&self) -> bool {
+        self.is_some()
+    }
+}
+
+impl<T> Given for Vec<T> {
+    fn is_given(&self) -> bool {
+        !self.is_empty()
+    }
+}
+
+impl Given for bool {
+    fn is_given(&self) -> bool {
+        *self
+    }
+}
+
+/// One of `names`, read as a job file would read it.
+fn choice<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+    names: impl IntoIterator<Item = &'static str>,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(names)
+        .try_map(|name| T::deserialize(IntoDeserializer::<value::Error>::into_deserializer(name)))
+}
+
+/// What every command that reads input takes.
+#[derive(clap::Args)]
+pub struct JobFlags {
+    /// Files, folders of part files, or - for standard input
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// The command to run for each record, such as 'HSET user:{id} name {name}'; may be repeated
+    #[arg(short = 'l', long = "layout", value_name = "LAYOUT")]
+    layouts: Vec<String>,
+    /// A TOML file with these same options; flags override it
+    #[arg(long, value_name = "FILE")]
+    job: Option<PathBuf>,
+    /// Replace outputs that already exist
+    #[arg(long)]
+    force: bool,
+
+    /// How to read the input [default: inferred]
+    #[arg(long, help_heading = "Input", value_name = "FORMAT", value_parser = choice::<InputFormat>(["text", "csv", "jsonl", "parquet"]))]
+    input_format: Option<InputFormat>,
+    /// What separates columns, such as ',' or '\t' [default: inferred]
+    #[arg(long, help_heading = "Input", value_name = "CHAR")]
+    delimiter: Option<String>,
+    /// The first row names the columns
+    #[arg(long, help_heading = "Input", conflicts_with = "no_header")]
+    header: bool,
+    /// The first row is a record
+    #[arg(long, help_heading = "Input")]
+    no_header: bool,
+    /// The text encoding, such as windows-1252; binary passes bytes through [default: UTF-8, or by BOM]
+    #[arg(long, help_heading = "Input", value_name = "NAME")]
+    encoding: Option<String>,
+    /// Read files instead of mapping them
+    #[arg(long, help_heading = "Input")]
+    no_mmap: bool,
+
+    /// Leave out up to this many bad records [default: 0]
+    #[arg(long, help_heading = "Bad records", value_name = "N")]
+    max_errors: Option<Count>,
+    /// List the records that were left out, as JSON Lines
+    #[arg(long, help_heading = "Bad records", value_name = "FILE")]
+    rejects: Option<PathBuf>,
+    /// Refuse input with fewer good records [default: 1]
+    #[arg(long, help_heading = "Bad records", value_name = "N")]
+    min_records: Option<Count>,
+
+    /// The server [default: any from Redis 7.0 on, and any Valkey]
+    #[arg(long, help_heading = "Server", value_name = "SERVER", ignore_case = true, value_parser = choice::<Target>(Target::all().map(Target::name)))]
+    target: Option<Target>,
+    /// The server's redis.conf, for its thresholds, eviction policy and cluster mode
+    #[arg(long, help_heading = "Server", value_name = "FILE")]
+    server_config: Option<PathBuf>,
+    /// The server's allocator; Debian's build has jemalloc-16 [default: jemalloc]
+    #[arg(long, help_heading = "Server", value_name = "NAME", value_parser = choice::<Allocator>(["jemalloc", "jemalloc-16"]))]
+    allocator: Option<Allocator>,
+
+    /// How long keys live, such as 2d: from the build in an RDB, from the load otherwise
+    #[arg(long, help_heading = "Expiry", value_name = "DURATION")]
+    ttl: Option<Duration>,
+    /// When keys expire, such as 2031-03-19T00:00:00Z
+    #[arg(long, help_heading = "Expiry", value_name = "TIME")]
+    expire_at: Option<Moment>,
+    /// Add up to this much to each key's life, so that keys do not expire together
+    #[arg(long, help_heading = "Expiry", value_name = "DURATION")]
+    ttl_jitter: Option<Duration>,
+
+    /// Threads to use [default: one for each core]
+    #[arg(long, help_heading = "Resources", value_name = "N")]
+    threads: Option<usize>,
+    /// The most memory for this process; past it, records spill to disk [default: half of what is available]
+    #[arg(long, help_heading = "Resources", value_name = "SIZE")]
+    memory: Option<Size>,
+    /// Where records spill [default: beside the output, or else $TMPDIR or /var/tmp]
+    #[arg(long, help_heading = "Resources", value_name = "DIR")]
+    temp_dir: Option<PathBuf>,
+}
+
+impl JobFlags {
+    /// The job file, if there is one, with these flags laid over it.
+    pub fn job(self) -> rdbforge::Result<Job> {
+        let mut job = self.job.as_deref().map(Job::read).transpose()?.unwrap_or_default();
+        if self.header || self.no_header {
+            job.header = Some(self.header);
+        }
+        if self.ttl.is_some() || self.expire_at.is_some() {
+            (job.ttl, job.expire_at) = (self.ttl, self.expire_at);
+        }
+        overlay!(job, self: inputs, layouts, force, input_format, delimiter, encoding, no_mmap, max_errors, rejects, min_records);
+        overlay!(job, self: target, server_config, allocator, ttl_jitter, threads, memory, temp_dir);
+        Ok(job)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct FormatFlags {
+    /// How the data reaches the server [default: rdb]
+    #[arg(long, value_name = "FORMAT", value_parser = choice::<OutputFormat>(["rdb", "aof", "resp", "restore"]))]
+    format: Option<OutputFormat>,
+    /// Make commands swap each key whole instead of merging into it
+    #[arg(long)]
+    replace: bool,
+}
+
+impl FormatFlags {
+    pub fn apply(self, job: &mut Job) {
+        overlay!(job, self: format, replace);
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Shards")]
+pub struct ShardFlags {
+    /// Split into N shards, by the slot ranges of redis-cli --cluster create
+    #[arg(long, value_name = "N")]
+    shards: Option<usize>,
+    /// Split by the slot map in this file, the output of CLUSTER NODES
+    #[arg(long, value_name = "FILE")]
+    cluster_nodes: Option<PathBuf>,
+    /// Split into folders from which these masters boot as a cluster
+    #[arg(long, value_name = "HOST:PORT,...", value_delimiter = ',')]
+    new_cluster: Vec<String>,
+    /// With --shards N, split among standalone servers by this decimal modulo N
+    #[arg(long, value_name = "TEMPLATE")]
+    shard_by: Option<String>,
+}
+
+impl ShardFlags {
+    pub fn apply(self, job: &mut Job) {
+        if self.shards.is_some() || self.cluster_nodes.is_some() || !self.new_cluster.is_empty() {
+            (job.shards, job.cluster_nodes, job.new_cluster) = (self.shards, self.cluster_nodes, self.new_cluster);
+        }
+        overlay!(job, self: shard_by);
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Capacity")]
+pub struct CapacityFlags {
+    /// Exit 1 if a shard needs more memory than this, such as 4GiB
+    #[arg(long, value_name = "SIZE")]
+    budget: Option<Size>,
+    /// Treat the input as a sample, and say what N records would need
+    #[arg(long, value_name = "N")]
+    project: Option<Count>,
+    /// An earlier --json report to compare with
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Exit 1 if memory has grown by more than this since the baseline, such as 10%
+    #[arg(long, value_name = "PERCENT")]
+    max_growth: Option<Percent>,
+    /// Count N loads of this size as alive at once, as with a daily load and a two-day TTL
+    #[arg(long, value_name = "N")]
+    copies: Option<u32>,
+    /// Also write the report as one self-contained web page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+impl CapacityFlags {
+    pub fn apply(self, job: &mut Job) {
+        overlay!(job, self: budget, project, baseline, max_growth, copies, html);
+    }
+}

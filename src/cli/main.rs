@@ -1,0 +1,70 @@
+//! The `rdbforge` command: flags in, reports and exit statuses out.
+
+mod build;
+mod console;
+mod estimate;
+mod flags;
+mod load;
+mod lookup;
+mod plan;
+mod sample;
+mod signals;
+mod verify;
+
+use clap::{Parser, Subcommand};
+use console::{Console, Verdict};
+use std::process::ExitCode;
+
+/// The exit status when a check says no.
+const NO: u8 = 1;
+/// The exit status for any trouble. Clap uses it too.
+const TROUBLE: u8 = 2;
+
+#[derive(Parser)]
+#[command(
+    name = "rdbforge",
+    version,
+    about = "Turn flat files into Redis and Valkey data offline, and know the memory it needs",
+    before_help = "Example:\n  rdbforge build users.csv -l 'HSET user:{id} name {name}' -o dump.rdb",
+    after_help = "Exit status: 0 for success, 1 when a check says no, 2 for any trouble.",
+    max_term_width = 110
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    console: Console,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Build(build::Args),
+    Estimate(estimate::Args),
+    Plan(plan::Args),
+    Load(load::Args),
+    Verify(verify::Args),
+    Lookup(lookup::Args),
+    Sample(sample::Args),
+}
+
+fn main() -> ExitCode {
+    let Cli { command, console } = Cli::parse();
+    signals::install(&console.control);
+    let verdict = match command {
+        Command::Build(args) => args.run(&console),
+        Command::Estimate(args) => args.run(&console),
+        Command::Plan(args) => args.run(&console),
+        Command::Load(args) => args.run(&console),
+        Command::Verify(args) => args.run(&console),
+        Command::Lookup(args) => args.run(&console),
+        Command::Sample(args) => args.run(&console),
+    };
+    match verdict {
+        Ok(Verdict::Yes) => ExitCode::SUCCESS,
+        Ok(Verdict::No) => ExitCode::from(NO),
+        Err(trouble) => {
+            trouble.print();
+            ExitCode::from(TROUBLE)
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! `estimate`: the report of a build, without its files.
+
+use crate::batch::Source;
+use crate::control::Control;
+use crate::error::Result;
+use crate::job::Job;
+use crate::pipeline::Setup;
+use crate::report::{Report, Reporter};
+
+/// Says how much memory a server needs for the job's data.
+pub fn estimate(job: &Job, control: &Control) -> Result<Report> {
+    let setup = Setup::new(job, control)?;
+    estimate_from(&setup, &mut *setup.source()?)
+}
+
+pub(crate) fn estimate_from(setup: &Setup, source: &mut dyn Source) -> Result<Report> {
+    let reporter = Reporter::new(setup, setup.job.format.unwrap_or_default())?;
+    let dataset = setup.ingest(source)?;
+    let (totals, states) = dataset.drain("measuring", &reporter)?;
+    reporter.finish(&dataset.intake, totals, states)
+}

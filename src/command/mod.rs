@@ -1,0 +1,5 @@
+//! What each command does, from a [`Job`](crate::Job) to its result.
+
+pub mod build;
+pub mod estimate;
+pub mod sample;

@@ -1,0 +1,129 @@
+//! Copying and comparing the short byte strings that records are made of.
+//!
+//! A call to `memcpy` costs more than moving a 13-byte field. Two overlapping moves of a fixed size
+//! cover a whole range of lengths, and the branch is predictable because a column's values are
+//! usually alike.
+
+/// Copies `from` to the start of `to`.
+#[inline(always)]
+pub fn copy(to: &mut [u8], from: &[u8]) {
+    #[inline(always)]
+    fn both_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
+        let tail = from.len() - N;
+        to[..N].copy_from_slice(&from[..N]);
+        to[tail..].copy_from_slice(&from[tail..]);
+    }
+    let to = &mut to[..from.len()];
+    match from.len() {
+        0 => {}
+        1 => to[0] = from[0],
+        2..4 => both_ends::<2>(to, from),
+        4..8 => both_ends::<4>(to, from),
+        8..16 => both_ends::<8>(to, from),
+        16..=32 => both_ends::<16>(to, from),
+        33..=64 => both_ends::<32>(to, from),
+        _ => to.copy_from_slice(from),
+    }
+}
+
+/// `a == b`.
+#[inline(always)]
+pub fn same(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn both_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk::<N>()) & (a.last_chunk::<N>() == b.last_chunk::<N>())
+    }
+    a.len() == b.len()
+        && match a.len() {
+            4..8 => both_ends::<4>(a, b),
+            8..16 => both_ends::<8>(a, b),
+            16..=32 => both_ends::<16>(a, b),
+            _ => a == b,
+        }
+}
+
+/// A byte buffer that is reused without being zeroed again, and appends with [`copy`].
+#[derive(Default)]
+pub struct Buffer {
+    bytes: Vec<u8>,
+    len: usize,
+}
+
+impl Buffer {
+    /// Appends `len` bytes of unspecified value and returns them for the caller to fill.
+    #[inline(always)]
+    pub fn extend(&mut self, len: usize) -> &mut [u8] {
+        let (start, end) = (self.len, self.len + len);
+        if end > self.bytes.len() {
+            self.grow(end);
+        }
+        self.len = end;
+        &mut self.bytes[start..end]
+    }
+
+    /// Touches little more than is asked for, so unused capacity is never resident.
+    #[cold]
+    fn grow(&mut self, len: usize) {
+        self.bytes.resize(len + (16 << 10), 0);
+    }
+
+    #[inline(always)]
+    pub fn put(&mut self, bytes: &[u8]) {
+        copy(self.extend(bytes.len()), bytes);
+    }
+
+    #[inline(always)]
+    pub fn put_byte(&mut self, byte: u8) {
+        self.extend(1)[0] = byte;
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+}
+
+impl std::ops::Deref for Buffer {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+}
+
+impl std::ops::DerefMut for Buffer {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes[..self.len]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_length_is_copied_and_compared_in_full() {
+        for len in 0..100 {
+            let from: Vec<u8> = (1..=len as u8).collect();
+            let mut to = vec![0; len + 1];
+            copy(&mut to, &from);
+            assert_eq!((&to[..len], to[len]), (&from[..], 0));
+            assert!(same(&to[..len], &from) && !same(&to, &from));
+            for at in 0..len {
+                let mut other = from.clone();
+                other[at] ^= 0x80;
+                assert!(!same(&other, &from), "length {len}, byte {at}");
+            }
+        }
+    }
+}

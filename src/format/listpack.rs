@@ -1,0 +1,157 @@
+//! Listpacks: the compact form of small hashes and sets.
+//!
+//! ```text
+//! | total bytes: u32 | element count: u16 | element... | 0xFF |        little-endian
+//!
+//! element = head, then its length backwards
+//!   0xxxxxxx                  integer 0..=127
+//!   10xxxxxx bytes            string of up to 63 bytes
+//!   110xxxxx xxxxxxxx         13-bit integer
+//!   1110xxxx xxxxxxxx bytes   string of up to 4,095 bytes
+//!   0xF0 u32 bytes            longer string
+//!   0xF1 i16, 0xF2 i24, 0xF3 i32, 0xF4 i64
+//! ```
+
+use super::integer;
+use crate::copy::{Buffer, copy};
+use byteorder::{ByteOrder, LittleEndian};
+
+/// Bytes in an empty listpack.
+pub const OVERHEAD: u64 = 7;
+/// The last byte of a listpack.
+pub const END: u8 = 0xff;
+/// A server never lets a listpack grow past this, whatever its thresholds.
+pub const MAX_SIZE: u64 = 1 << 30;
+/// The longest string that every server frames alike. The next one needs a back-length of 16,383,
+/// which older servers write in three bytes and Redis 8.8 in two, and each refuses the other's.
+pub const MAX_PORTABLE_STRING: u32 = 16_377;
+
+const STRING_6: u8 = 0x80;
+const INTEGER_13: u16 = 0xc000;
+const STRING_12: u16 = 0xe000;
+const STRING_32: u8 = 0xf0;
+
+/// A value as a listpack stores it. Sizing and writing both start here, so they cannot disagree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element<'a> {
+    Integer(i64),
+    String(&'a [u8]),
+}
+
+impl<'a> Element<'a> {
+    #[inline(always)]
+    pub fn of(bytes: &'a [u8]) -> Self {
+        integer::canonical(bytes).map_or(Self::String(bytes), Self::Integer)
+    }
+
+    /// Bytes before the back-length.
+    #[inline(always)]
+    fn forward_size(self) -> usize {
+        match self {
+            Self::Integer(0..128) => 1,
+            Self::Integer(-4096..4096) => 2,
+            Self::Integer(-0x8000..0x8000) => 3,
+            Self::Integer(-0x80_0000..0x80_0000) => 4,
+            Self::Integer(-0x8000_0000..0x8000_0000) => 5,
+            Self::Integer(_) => 9,
+            Self::String(bytes) if bytes.len() < 64 => 1 + bytes.len(),
+            Self::String(bytes) if bytes.len() < 4096 => 2 + bytes.len(),
+            Self::String(bytes) => 5 + bytes.len(),
+        }
+    }
+
+    /// Bytes that the element takes.
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        let forward = self.forward_size();
+        forward + back_length_size(forward)
+    }
+
+    #[inline(always)]
+    pub fn write(self, out: &mut Buffer) {
+        match self {
+            Self::Integer(small @ 0..128) => out.extend(2).copy_from_slice(&[small as u8, 1]),
+            Self::String(bytes) if bytes.len() < 64 => {
+                let to = out.extend(bytes.len() + 2);
+                to[0] = STRING_6 | bytes.len() as u8;
+                copy(&mut to[1..], bytes);
+                to[bytes.len() + 1] = bytes.len() as u8 + 1;
+            }
+            _ => self.write_long(out),
+        }
+    }
+
+    fn write_long(self, out: &mut Buffer) {
+        let forward = self.forward_size();
+        match self {
+            Self::Integer(value) if forward == 2 => out.put(&(INTEGER_13 | value as u16 & 0x1fff).to_be_bytes()),
+            Self::Integer(value) => {
+                out.put_byte(if forward == 9 { 0xf4 } else { 0xf1 + (forward as u8 - 3) });
+                out.put(&value.to_le_bytes()[..forward - 1]);
+            }
+            Self::String(bytes) => {
+                if bytes.len() < 4096 {
+                    out.put(&(STRING_12 | bytes.len() as u16).to_be_bytes());
+                } else {
+                    out.put_byte(STRING_32);
+                    out.put(&(bytes.len() as u32).to_le_bytes());
+                }
+                out.put(bytes);
+            }
+        }
+        // Seven bits a byte, most significant first; all but the first byte have the top bit set.
+        let size = back_length_size(forward);
+        for (index, byte) in out.extend(size).iter_mut().enumerate() {
+            *byte = (forward >> (7 * (size - 1 - index))) as u8 & 0x7f | if index == 0 { 0 } else { 0x80 };
+        }
+    }
+}
+
+/// Seven bits to a byte. See [`MAX_PORTABLE_STRING`] for where servers disagree.
+#[inline(always)]
+fn back_length_size(forward: usize) -> usize {
+    match forward {
+        0..128 => 1,
+        _ => forward.ilog2() as usize / 7 + 1,
+    }
+}
+
+/// Opens a listpack of `size` bytes in all. Its elements and [`END`] follow.
+#[inline(always)]
+pub fn write_header(out: &mut Buffer, size: u64, elements: u64) {
+    let header = out.extend(6);
+    LittleEndian::write_u32(header, size as u32);
+    // The largest count stands for "unknown".
+    LittleEndian::write_u16(&mut header[4..], elements.min(u16::MAX.into()) as u16);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn written(element: Element<'_>) -> Vec<u8> {
+        let mut out = Buffer::default();
+        element.write(&mut out);
+        assert_eq!(out.len(), element.size());
+        out.to_vec()
+    }
+
+    #[test]
+    fn integers_take_the_narrowest_form() {
+        assert_eq!(written(Element::of(b"127")), [127, 1]);
+        assert_eq!(written(Element::of(b"128")), [0xc0, 128, 2]);
+        assert_eq!(written(Element::of(b"-1")), [0xdf, 0xff, 2]);
+        assert_eq!(written(Element::of(b"4096")), [0xf1, 0, 0x10, 3]);
+        assert_eq!(written(Element::of(b"-32769")), [0xf2, 0xff, 0x7f, 0xff, 4]);
+        assert_eq!(written(Element::of(b"8388608")), [0xf3, 0, 0, 0x80, 0, 5]);
+        assert_eq!(written(Element::of(b"2147483648")), [0xf4, 0, 0, 0, 0x80, 0, 0, 0, 0, 9]);
+        assert_eq!(written(Element::of(b"007")), [0x83, b'0', b'0', b'7', 4]);
+    }
+
+    #[test]
+    fn the_back_length_grows_at_128() {
+        assert!(written(Element::String(&[b'x'; 16_377])).ends_with(&[b'x', 0x7f, 0xfe]));
+        assert!(written(Element::String(&[b'x'; 125])).ends_with(&[b'x', 127]));
+        assert!(written(Element::String(&[b'x'; 126])).ends_with(&[b'x', 1, 0x80]));
+    }
+}

@@ -1,0 +1,9 @@
+//! Byte formats. Each file knows one format and nothing about layouts, files or threads.
+
+pub mod crc64;
+pub mod integer;
+pub mod intset;
+pub mod listpack;
+pub mod rdb;
+pub mod slot;
+pub mod words;

@@ -1,0 +1,33 @@
+//! Quoting as `redis-cli` and redis.conf understand it.
+
+/// The byte that the escape at the start of `text` stands for inside double quotes, and the length
+/// of the escape. `text` begins just after the backslash. `None` for a malformed `\x`, or no text.
+pub fn unescape(text: &[u8]) -> Option<(u8, usize)> {
+    let byte = match *text.first()? {
+        b'x' => {
+            let digit = |at: usize| char::from(*text.get(at)?).to_digit(16);
+            return Some(((digit(1)? * 16 + digit(2)?) as u8, 3));
+        }
+        b'n' => b'\n',
+        b'r' => b'\r',
+        b't' => b'\t',
+        b'b' => 0x08,
+        b'a' => 0x07,
+        other => other,
+    };
+    Some((byte, 1))
+}
+
+/// `bytes` as they are written between double quotes: printable ASCII with no single quote, so that
+/// the result can also stand between a shell's single quotes.
+pub fn escape(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for &byte in bytes {
+        match byte {
+            b'"' | b'\\' => text.extend(['\\', char::from(byte)]),
+            b' '..=b'~' if byte != b'\'' => text.push(char::from(byte)),
+            _ => text += &format!("\\x{byte:02x}"),
+        }
+    }
+    text
+}

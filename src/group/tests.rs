@@ -1,0 +1,151 @@
+//! Grouping against a `BTreeMap`, with buffers small enough that a few thousand records spill, split
+//! and make giants.
+
+use super::*;
+use crate::record::Kind;
+use crate::resources::Resources;
+use crate::shard::{Lanes, Sharding};
+use crate::workers::Workers;
+use proptest::prelude::*;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
+
+type Pair = (Vec<u8>, Vec<u8>);
+type Write = (Kind, Vec<u8>, Pair);
+type Keys = Vec<(Vec<u8>, Shape, Vec<Pair>)>;
+
+#[derive(Default)]
+struct Collect(Mutex<Keys>);
+
+impl Consumer for Collect {
+    type State = ();
+
+    fn state(&self) {}
+
+    fn group(&self, (): &mut (), group: &Group<'_>, turn: &Turn<'_>) -> Result<()> {
+        let mut entries = Vec::new();
+        group.each(|entry| {
+            entries.push((entry.field.to_vec(), entry.value.to_vec()));
+            Ok(())
+        })?;
+        turn.wait()?;
+        self.0.lock().unwrap().push((group.key.to_vec(), *group.shape, entries));
+        Ok(())
+    }
+}
+
+/// Threads, unit, allowance and partitions.
+const STRATEGIES: [(usize, usize, u64, usize); 4] =
+    [(1, 1 << 20, 1 << 30, 1), (3, 2048, 1 << 30, 4), (1, 1024, 0, 2), (3, 512, 20_000, 1)];
+
+fn grouped(writes: &[Write], (threads, unit, allowance, partitions): (usize, usize, u64, usize)) -> Result<Keys> {
+    let workers = Workers::new(threads, Control::default())?;
+    let resources = Resources { workers, unit, allowance, temp_dir: std::env::temp_dir() };
+    let filling = Filling::new(&resources, partitions, allowance);
+    resources.workers.run(
+        writes.chunks(97).map(Ok),
+        &mut resources.workers.states(|| filling.feed()),
+        |feed, writes, turn| {
+            for (kind, key, (field, value)) in writes {
+                let lane = key.len() % 4;
+                feed.push(lane * partitions / 4, &Record { lane: lane as u32, kind: *kind, key, field, value }, turn)?;
+            }
+            feed.end_task(turn, || Ok(()))
+        },
+    )?;
+    let collect = Collect::default();
+    let (totals, _) = drain(&resources, &filling.finish()?, &Lanes::new(&Sharding::Single), &collect)?;
+    let keys = collect.0.into_inner().unwrap();
+    assert_eq!(totals, Totals { keys: keys.len() as u64, entries: keys.iter().map(|key| key.2.len() as u64).sum() });
+    Ok(keys)
+}
+
+fn check(writes: &[Write]) {
+    let mut expected = BTreeMap::<&[u8], BTreeMap<_, &[u8]>>::new();
+    for (index, (kind, key, (field, value))) in writes.iter().enumerate() {
+        expected.entry(key).or_default().insert((if *kind == Kind::List { index } else { 0 }, &field[..]), value);
+    }
+    let keys = grouped(writes, STRATEGIES[0]).unwrap();
+    assert_eq!(keys.len(), expected.len());
+    for (key, shape, entries) in &keys {
+        let mut entries: Vec<_> = entries.iter().map(|(field, value)| (&field[..], &value[..])).collect();
+        if !matches!(shape.kind, Kind::List | Kind::Bitmap) {
+            entries.sort();
+        }
+        assert!(
+            entries.into_iter().eq(expected
+                .remove(&key[..])
+                .unwrap()
+                .into_iter()
+                .map(|((_, field), value)| (field, value)))
+        );
+    }
+    for strategy in &STRATEGIES[1..] {
+        assert!(grouped(writes, *strategy).unwrap() == keys, "{strategy:?}");
+    }
+}
+
+fn write(key: u32, field: u32, value: Vec<u8>) -> Write {
+    let kind = Kind::ALL[key as usize % Kind::ALL.len()];
+    let pair = match kind {
+        Kind::String | Kind::List => (Vec::new(), value),
+        Kind::Hash | Kind::Zset => (field.to_string().into(), value),
+        Kind::Set => (field.to_string().into(), Vec::new()),
+        Kind::Bitmap => (field.to_be_bytes().into(), vec![value.len() as u8 % 2]),
+    };
+    (kind, key.to_string().into(), pair)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, max_shrink_iters: 0, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn every_strategy_gives_the_last_values_in_one_order(
+        keys in prop::sample::select(&[1u32, 6, 16, 3000][..]),
+        fields in prop::sample::select(&[1u32, 20, 1_000_000][..]),
+        first in 0u32..6,
+        sorted: bool,
+        mut picks in prop::collection::vec((any::<u32>(), any::<u32>(), prop_oneof![200 => 0usize..12, 1 => 250usize..3000]), 0..3000),
+    ) {
+        if sorted {
+            picks.sort_by_key(|(key, field, _)| (key % keys, field % fields));
+        }
+        let writes = picks.iter().enumerate().map(|(index, (key, field, len))| write(first + key % keys, field % fields, vec![index as u8; *len]));
+        check(&writes.collect::<Vec<_>>());
+    }
+}
+
+/// Two strings of one length for which `hash` is the same.
+fn collision(hash: impl Fn(&[u8]) -> u64) -> [Vec<u8>; 2] {
+    let mut seen = HashMap::new();
+    let name = |n: u32| format!("{n:09}").into_bytes();
+    (0..).find_map(|n| seen.insert(hash(&name(n)), n).map(|other| [name(other), name(n)])).unwrap()
+}
+
+#[test]
+fn keys_and_fields_whose_hashes_collide_stay_apart() {
+    let record = Record { lane: 0, kind: Kind::Hash, key: b"", field: b"", value: b"" };
+    let keys = collision(|key| order::position(&Record { key, ..record }));
+    let fields = collision(|field| order::rank(&Record { field, ..record }).into());
+    for (count, share) in [(12, 2), (3000, 2), (3000, 500)] {
+        for keys in [[&keys[0], &keys[1]], [&keys[1], &keys[0]]] {
+            let field = |n: usize| if n.is_multiple_of(3) { fields[n / 6 % 2].clone() } else { n.to_string().into() };
+            check(
+                &(0..count)
+                    .map(|n| (Kind::Hash, keys[usize::from(n % share == 0)].clone(), (field(n), vec![n as u8])))
+                    .collect::<Vec<_>>(),
+            );
+        }
+    }
+}
+
+#[test]
+fn two_types_under_one_key_are_refused_in_every_strategy() {
+    for kind in [1, 4] {
+        let mut writes: Vec<_> = (0..3000).map(|field| write(kind, field, vec![1])).collect();
+        writes.push((Kind::Set, writes[0].1.clone(), (b"member".into(), Vec::new())));
+        for strategy in STRATEGIES {
+            assert!(grouped(&writes, strategy).unwrap_err().to_string().contains("written by both"));
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Finding separators 64 bytes at a time.
+
+/// The positions of any of four bytes in a buffer, in order.
+pub struct Separators<'a> {
+    data: &'a [u8],
+    needles: [u8; 4],
+    masks: [u64; WINDOW],
+    /// Index in `masks` of the next block.
+    next: usize,
+    /// Start of the block that `mask` is from.
+    base: usize,
+    mask: u64,
+}
+
+/// Blocks that are classified in one call, which pays for choosing the instructions at run time.
+const WINDOW: usize = 32;
+
+impl<'a> Separators<'a> {
+    pub fn new(data: &'a [u8], needles: [u8; 4]) -> Self {
+        Self { data, needles, masks: [0; WINDOW], next: WINDOW, base: 0usize.wrapping_sub(64), mask: 0 }
+    }
+}
+
+impl Iterator for Separators<'_> {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        while self.mask == 0 {
+            self.base = self.base.wrapping_add(64);
+            if self.base >= self.data.len() {
+                return None;
+            }
+            if self.next == WINDOW {
+                self.masks = classify(&self.data[self.base..], self.needles);
+                self.next = 0;
+            }
+            self.mask = self.masks[self.next % WINDOW];
+            self.next += 1;
+        }
+        let at = self.base + self.mask.trailing_zeros() as usize;
+        self.mask &= self.mask - 1;
+        Some(at)
+    }
+}
+
+/// One bit for each byte at the start of `data` that is a needle.
+#[inline(never)]
+fn classify(data: &[u8], needles: [u8; 4]) -> [u64; WINDOW] {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(window) = data.first_chunk()
+        && is_x86_feature_detected!("avx2")
+    {
+        // SAFETY: the processor has AVX2, as just checked.
+        return unsafe { classify_avx2(window, needles) };
+    }
+    let mut masks = [0; WINDOW];
+    for (mask, block) in masks.iter_mut().zip(data.chunks(64)) {
+        // Compilers vectorise the comparison; one multiplication then gathers eight results.
+        let mut hits = [0u8; 64];
+        hits.iter_mut()
+            .zip(block)
+            .for_each(|(hit, byte)| *hit = needles.iter().fold(0, |any, needle| any | u8::from(needle == byte)));
+        let bits = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        *mask = hits.as_chunks().0.iter().rev().fold(0, |mask, eight| mask << 8 | bits(eight));
+    }
+    masks
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+fn classify_avx2(window: &[u8; 64 * WINDOW], needles: [u8; 4]) -> [u64; WINDOW] {
+    use std::arch::x86_64::*;
+    let [a, b, c, d] = needles;
+    let [a, b, c, d] =
+        [_mm256_set1_epi8(a as i8), _mm256_set1_epi8(b as i8), _mm256_set1_epi8(c as i8), _mm256_set1_epi8(d as i8)];
+    let mut masks = [0; WINDOW];
+    for (index, half) in window.as_chunks::<32>().0.iter().enumerate() {
+        // SAFETY: `half` is 32 readable bytes, and this load needs no alignment.
+        let bytes = unsafe { _mm256_loadu_si256(half.as_ptr().cast()) };
+        let first = _mm256_or_si256(_mm256_cmpeq_epi8(bytes, a), _mm256_cmpeq_epi8(bytes, b));
+        let second = _mm256_or_si256(_mm256_cmpeq_epi8(bytes, c), _mm256_cmpeq_epi8(bytes, d));
+        masks[index / 2] |= u64::from(_mm256_movemask_epi8(_mm256_or_si256(first, second)) as u32) << (index % 2 * 32);
+    }
+    masks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_what_a_plain_search_finds() {
+        let data: Vec<u8> = (0..5000u32).map(|n| (n.wrapping_mul(2_654_435_761) >> 27) as u8).collect();
+        for len in [0, 1, 63, 64, 65, 2047, 2048, 2049, 5000] {
+            let expected: Vec<_> = (0..len).filter(|&at| data[at] < 4).collect();
+            assert_eq!(Separators::new(&data[..len], [0, 1, 2, 3]).collect::<Vec<_>>(), expected);
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! What each filter and conversion does to a column of values.
+
+use super::Filter;
+use crate::batch::Span;
+use crate::copy::Buffer;
+use hex_simd::{AsOut, AsciiCase};
+use md5::Digest;
+
+/// The longest value that a filter makes, so that a chain of `hex` cannot grow without bound.
+const MAX_EXPANDED: usize = 64 << 20;
+const TOO_LONG: &str = "is too long to encode";
+
+/// An operation on one value: a filter, or the conversion of a number that a command needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Step {
+    Filter(Filter),
+    /// To a little-endian `f64`.
+    Score,
+    /// To a big-endian `u32`.
+    Offset,
+    /// To one byte.
+    Bit,
+    /// The decimal of `--shard-by`, to a little-endian `u64`.
+    ShardValue,
+}
+
+/// One value for each row of a batch.
+#[derive(Clone, Copy)]
+pub(super) struct Values<'a> {
+    pub data: &'a [u8],
+    pub spans: &'a [Span],
+}
+
+impl<'a> Values<'a> {
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> &'a [u8] {
+        self.spans[row].of(self.data)
+    }
+
+    #[inline(always)]
+    fn iter(self) -> impl Iterator<Item = &'a [u8]> {
+        self.spans.iter().map(move |span| span.of(self.data))
+    }
+}
+
+/// Values that an operation made.
+#[derive(Default)]
+pub(super) struct Output {
+    pub data: Buffer,
+    pub spans: Vec<Span>,
+}
+
+/// Why a value cannot go through a step.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Problem {
+    /// Completes "column 2 ...".
+    Unfit(&'static str),
+    Shorter(usize),
+    Width(usize),
+}
+
+impl From<&'static str> for Problem {
+    fn from(cause: &'static str) -> Self {
+        Self::Unfit(cause)
+    }
+}
+
+impl Step {
+    /// Whether the output's spans point into the input's buffer.
+    pub fn is_slice(self) -> bool {
+        matches!(self, Self::Filter(Filter::First(_) | Filter::Last(_) | Filter::Skip(_) | Filter::Drop(_)))
+    }
+
+    /// Fills the empty `out`. A row with a problem is listed in `bad` and yields an empty value.
+    /// `width` is the number of digits that `unhex` insists on.
+    pub fn apply(self, input: Values<'_>, width: Option<usize>, out: &mut Output, bad: &mut Vec<(usize, Problem)>) {
+        let mut run = Run { input, out, bad };
+        let filter = match self {
+            Self::Filter(filter) => filter,
+            Self::Score => return run.map_to(|value| Ok(parse_score(value)?.to_le_bytes())),
+            Self::Offset => return run.map_to(|value| Ok(parse_offset(value)?.to_be_bytes())),
+            Self::Bit => return run.map_to(|value| Ok([parse_bit(value)?])),
+            Self::ShardValue => return run.map_to(|value| Ok(parse_unsigned(value)?.to_le_bytes())),
+        };
+        match filter {
+            Filter::Lower => run.gather().make_ascii_lowercase(),
+            Filter::Upper => run.gather().make_ascii_uppercase(),
+            Filter::First(n) => run.slice(n, |span, n| Span { end: span.start + n, ..span }),
+            Filter::Last(n) => run.slice(n, |span, n| Span { start: span.end - n, ..span }),
+            Filter::Skip(n) => run.slice(n, |span, n| Span { start: span.start + n, ..span }),
+            Filter::Drop(n) => run.slice(n, |span, n| Span { end: span.end - n, ..span }),
+            Filter::Unhex => run.unhex(width),
+            Filter::UnhexAny => run.unhex(None),
+            Filter::Hex => run.map(|value, out| expandable(value).map(|value| put_hex(out, value))),
+            Filter::Base64 => run.map(|value, out| {
+                let encoded = out.extend(base64_simd::STANDARD.encoded_length(expandable(value)?.len()));
+                let _ = base64_simd::STANDARD.encode(value, encoded.as_out());
+                Ok(())
+            }),
+            Filter::Uuid => run.map_to(|value| parse_uuid(value).ok_or("is not a UUID".into())),
+            Filter::Md5 => run.digest::<md5::Md5>(),
+            Filter::Sha1 => run.digest::<sha1::Sha1>(),
+            Filter::Sha256 => run.digest::<sha2::Sha256>(),
+            Filter::Crc32 => run.decimal(|value| Ok(crc_fast::crc32_iso_hdlc(value).into())),
+            Filter::Div(n) => run.decimal(|value| Ok(parse_unsigned(value)? / n)),
+            Filter::Mod(n) => run.decimal(|value| Ok(parse_unsigned(value)? % n)),
+            Filter::Uint => run.decimal(|value| match value.len() {
+                1..=8 => Ok(value.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))),
+                _ => Err("is not 1 to 8 bytes long, as uint needs"),
+            }),
+            Filter::Pack(n) => run.map(|value, out| {
+                let bytes = parse_unsigned(value)?.to_be_bytes();
+                let (high, low) = bytes.split_at(8 - n);
+                out.put(low);
+                if high.iter().all(|&byte| byte == 0) {
+                    Ok(())
+                } else {
+                    Err("is too large for the bytes that pack has".into())
+                }
+            }),
+        }
+    }
+}
+
+/// One step over one batch.
+struct Run<'a> {
+    input: Values<'a>,
+    out: &'a mut Output,
+    bad: &'a mut Vec<(usize, Problem)>,
+}
+
+impl Run<'_> {
+    #[inline(always)]
+    fn map(&mut self, mut convert: impl FnMut(&[u8], &mut Buffer) -> Result<(), Problem>) {
+        let Output { data, spans } = &mut *self.out;
+        spans.extend(self.input.iter().enumerate().map(|(row, value)| {
+            let start = data.len();
+            if let Err(problem) = convert(value, data) {
+                data.truncate(start);
+                self.bad.push((row, problem));
+            }
+            Span::new(start, data.len())
+        }));
+    }
+
+    #[inline(always)]
+    fn map_to<const N: usize>(&mut self, convert: impl Fn(&[u8]) -> Result<[u8; N], Problem>) {
+        self.map(|value, out| convert(value).map(|bytes| out.put(&bytes)));
+    }
+
+    fn decimal(&mut self, convert: impl Fn(&[u8]) -> Result<u64, &'static str>) {
+        self.map(|value, out| {
+            out.put(itoa::Buffer::new().format(convert(value)?).as_bytes());
+            Ok(())
+        });
+    }
+
+    fn digest<D: Digest>(&mut self) {
+        self.map(|value, out| {
+            put_hex(out, &D::digest(value));
+            Ok(())
+        });
+    }
+
+    /// Copies the values end to end, so that one vectorised pass can convert them all.
+    fn gather(&mut self) -> &mut [u8] {
+        self.map(|value, out| {
+            out.put(value);
+            Ok(())
+        });
+        &mut self.out.data
+    }
+
+    #[inline(always)]
+    fn slice(&mut self, n: usize, cut: impl Fn(Span, u32) -> Span) {
+        let spans = self.input.spans;
+        let short = spans.iter().fold(false, |short, span| short | (span.len() < n));
+        if short {
+            self.bad.extend((0..spans.len()).filter(|&row| spans[row].len() < n).map(|row| (row, Problem::Shorter(n))));
+        }
+        self.out.spans.extend(spans.iter().map(|&span| cut(span, (n as u32).min(span.end - span.start))));
+    }
+
+    fn unhex(&mut self, width: Option<usize>) {
+        let fits = |len: usize| width.map_or(len.is_multiple_of(2), |width| len == width);
+        if self.input.spans.iter().fold(true, |all, span| all & fits(span.len())) {
+            if let Ok(bytes) = hex_simd::decode_inplace(self.gather()).map(|bytes| bytes.len()) {
+                self.out.data.truncate(bytes);
+                return self
+                    .out
+                    .spans
+                    .iter_mut()
+                    .for_each(|span| *span = Span { start: span.start / 2, end: span.end / 2 });
+            }
+            self.out.data.clear();
+            self.out.spans.clear();
+        }
+        self.map(|value, out| match width {
+            _ if hex_simd::check(value).is_err() => Err("is not hexadecimal".into()),
+            Some(width) if value.len() != width => Err(Problem::Width(width)),
+            _ => hex_simd::decode(value, out.extend(value.len() / 2).as_out())
+                .map(drop)
+                .map_err(|_| "has an odd number of hex digits".into()),
+        });
+    }
+}
+
+fn expandable(value: &[u8]) -> Result<&[u8], Problem> {
+    if value.len() > MAX_EXPANDED / 2 { Err(TOO_LONG.into()) } else { Ok(value) }
+}
+
+fn put_hex(out: &mut Buffer, bytes: &[u8]) {
+    let _ = hex_simd::encode(bytes, out.extend(2 * bytes.len()).as_out(), AsciiCase::Lower);
+}
+
+fn parse_uuid(text: &[u8]) -> Option<[u8; 16]> {
+    let mut digits = [0; 32];
+    match text.len() {
+        32 => digits.copy_from_slice(text),
+        36 if [8, 13, 18, 23].iter().all(|&at| text[at] == b'-') => {
+            for (dashes, group) in [0..8, 8..12, 12..16, 16..20, 20..32].into_iter().enumerate() {
+                digits[group.clone()].copy_from_slice(&text[group.start + dashes..group.end + dashes]);
+            }
+        }
+        _ => return None,
+    }
+    hex_simd::decode_inplace(&mut digits).ok()?.try_into().ok()
+}
+
+#[inline]
+fn parse_unsigned(text: &[u8]) -> Result<u64, &'static str> {
+    let add = |number: u64, digit: &u8| number.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into());
+    text.iter().try_fold(0, add).filter(|_| !text.is_empty()).ok_or("is not a whole number from 0 to 2^64 - 1")
+}
+
+/// Decimal scores that every target's `ZADD` takes: no NaN, and nothing that overflows to infinity
+/// or underflows to zero.
+pub(super) fn parse_score(text: &[u8]) -> Result<f64, &'static str> {
+    let score: f64 = str::from_utf8(text)
+        .ok()
+        .and_then(|text| text.parse().ok())
+        .filter(|score: &f64| !score.is_nan())
+        .ok_or("is not a score")?;
+    let has_significant_digit =
+        || text.iter().take_while(|byte| !matches!(byte, b'e' | b'E')).any(|byte| matches!(byte, b'1'..=b'9'));
+    if (score.is_infinite() || score == 0.0) && has_significant_digit() {
+        Err("is out of range for a score")
+    } else {
+        Ok(score)
+    }
+}
+
+pub(super) fn parse_offset(text: &[u8]) -> Result<u32, &'static str> {
+    let offset = crate::format::integer::canonical(text).and_then(|offset| offset.try_into().ok());
+    offset.ok_or("is not a bit offset from 0 to 4294967295 without leading zeros")
+}
+
+pub(super) fn parse_bit(text: &[u8]) -> Result<u8, &'static str> {
+    match text {
+        [bit @ (b'0' | b'1')] => Ok(bit - b'0'),
+        _ => Err("is not 0 or 1"),
+    }
+}

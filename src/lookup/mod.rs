@@ -1,0 +1,1 @@
+//! Finding one record in a server, by hand or from an application.

@@ -1,0 +1,149 @@
+//! The first half of a job: chunks of input, through the layouts, into a partitioned store.
+
+use super::Setup;
+use super::rejects::{Reject, Rejects};
+use crate::batch::{Batch, Chunk, Rows, Source};
+use crate::error::{Error, Result};
+use crate::format::slot::slot;
+use crate::group::{Feed, Filling, Store, TASK_BYTES};
+use crate::layout::Evaluator;
+use crate::record::Record;
+use crate::shard::Lanes;
+use crate::units::Count;
+use crate::workers::Turn;
+use std::sync::Mutex;
+
+/// The bad records that a task may hold before it must wait for its turn and report them.
+const REJECTS_HELD: usize = 4096;
+
+/// What reading the input found.
+#[derive(Clone, Debug, Default)]
+pub struct Intake {
+    /// Good records.
+    pub records: u64,
+    /// Bad records that were left out.
+    pub rejected: u64,
+    /// Entries that the good records wrote, repeats included.
+    pub writes: u64,
+    /// What was inferred about the input, one sentence each.
+    pub notes: Vec<String>,
+}
+
+pub(super) fn ingest(setup: &Setup, lanes: &Lanes, source: &mut dyn Source) -> Result<(Store, Intake)> {
+    let resources = &setup.resources;
+    let expected = source.input_bytes();
+    let partitions = expected.map_or(u64::MAX, |bytes| bytes / TASK_BYTES + 1).min(resources.max_partitions() as u64);
+    let filling = Filling::new(resources, partitions as usize, resources.allowance);
+    let shared = Shared {
+        setup,
+        lanes,
+        partition_scale: (partitions << 32) / u64::from(lanes.count()),
+        rejects: Mutex::new(Rejects::new(&setup.job)?),
+    };
+    let mut readers = resources.workers.states(|| (Rows::default(), Reader::new(&shared, filling.feed())));
+
+    setup.control().begin("reading", expected);
+    let chunks = std::iter::from_fn(|| source.next_chunk().transpose());
+    resources
+        .workers
+        .run(chunks, &mut readers, |(rows, reader), mut chunk, turn| reader.chunk(&mut *chunk, rows, turn))?;
+
+    let (records, writes) =
+        readers.into_iter().fold((0, 0), |sum, (_, reader)| (sum.0 + reader.records, sum.1 + reader.writes));
+    let notes = source.finish()?;
+    let rejected = shared.rejects.into_inner().unwrap().finish()?;
+    check_enough(records, rejected, setup.job.min_records)?;
+    Ok((filling.finish()?, Intake { records, rejected, writes, notes }))
+}
+
+fn check_enough(records: u64, rejected: u64, least: Option<Count>) -> Result<()> {
+    let others = if rejected > 0 { format!(" besides {} bad ones", Count(rejected)) } else { String::new() };
+    match least {
+        None if records == 0 => Err(Error::data(format!("the input has no records{others}"))
+            .with_hint("check the export; if an empty database is really wanted, add --min-records 0")),
+        Some(least) if records < least.0 => Err(Error::data(format!(
+            "the input has {} records{others}, fewer than --min-records {least}",
+            Count(records)
+        ))
+        .with_hint("check that the export is complete, or lower --min-records")),
+        _ => Ok(()),
+    }
+}
+
+struct Shared<'a> {
+    setup: &'a Setup,
+    lanes: &'a Lanes,
+    /// Partitions for each lane, with 32 fractional bits.
+    partition_scale: u64,
+    rejects: Mutex<Rejects>,
+}
+
+/// One thread's share of the reading.
+struct Reader<'a> {
+    shared: &'a Shared<'a>,
+    evaluator: Evaluator<'a>,
+    feed: Feed<'a>,
+    rejects: Vec<Reject>,
+    records: u64,
+    writes: u64,
+}
+
+impl<'a> Reader<'a> {
+    fn new(shared: &'a Shared<'a>, feed: Feed<'a>) -> Self {
+        Self {
+            shared,
+            evaluator: Evaluator::new(&shared.setup.program),
+            feed,
+            rejects: Vec::new(),
+            records: 0,
+            writes: 0,
+        }
+    }
+
+    fn chunk(&mut self, chunk: &mut dyn Chunk, rows: &mut Rows, turn: &Turn<'_>) -> Result<()> {
+        let shared = self.shared;
+        if !shared.setup.program.is_primed() {
+            turn.wait()?;
+        }
+        let place = chunk.place();
+        // A line's number is known only once every earlier chunk has been counted.
+        let report = |rejects: &mut Vec<Reject>| {
+            turn.wait().and_then(|()| shared.rejects.lock().unwrap().add(&place, rejects.drain(..)))
+        };
+        let lines = chunk.read(rows, &mut |batch| {
+            shared.setup.control().check()?;
+            self.batch(batch, turn)?;
+            if self.rejects.len() >= REJECTS_HELD { report(&mut self.rejects) } else { Ok(()) }
+        });
+        // A bad record comes before whatever stopped the chunk after it.
+        let lines = lines.or_else(|error| report(&mut self.rejects).and(Err(error)))?;
+        shared.setup.control().advance(chunk.input_bytes());
+        self.feed.end_task(turn, || {
+            report(&mut self.rejects)?;
+            shared.rejects.lock().unwrap().end_chunk(&place, lines);
+            Ok(())
+        })
+    }
+
+    fn batch(&mut self, batch: Batch<'_>, turn: &Turn<'_>) -> Result<()> {
+        let Shared { lanes, partition_scale, .. } = *self.shared;
+        let evaluated = self.evaluator.run(batch);
+        self.rejects.extend(evaluated.faults.iter().map(|fault| Reject::new(fault, &batch)));
+        self.records += (batch.rows.len() - evaluated.faults.len()) as u64;
+        for row in evaluated.good_rows() {
+            let shard_value = evaluated.shard_value(row);
+            evaluated.each_write(
+                row,
+                #[inline(always)]
+                |write| {
+                    let lane = lanes.lane(slot(write.key), shard_value);
+                    let record =
+                        Record { lane, kind: write.kind, key: write.key, field: write.field, value: write.value };
+                    self.writes += 1;
+                    self.feed.push(((u64::from(lane) * partition_scale) >> 32) as usize, &record, turn)
+                },
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+//! A job's two halves: [`Setup::ingest`] reads all input into a store, and [`Dataset::drain`] hands
+//! its keys to whatever writes, prices, loads or checks them.
+
+mod ingest;
+mod rejects;
+
+pub use ingest::Intake;
+
+use crate::batch::Source;
+use crate::control::Control;
+use crate::error::{Error, Result};
+use crate::expiry::Expiry;
+use crate::group::{self, Consumer, Store, Totals};
+use crate::job::Job;
+use crate::layout::{Layout, Program, Template};
+use crate::resources::Resources;
+use crate::shard::{Lanes, Sharding};
+use crate::target::Server;
+use crate::units::Moment;
+use crate::{input, publish};
+use std::path::{Path, PathBuf};
+
+/// A job whose options have been checked and resolved.
+pub struct Setup {
+    pub job: Job,
+    pub layouts: Vec<Layout>,
+    pub program: Program,
+    pub server: Server,
+    pub expiry: Option<Expiry>,
+    pub sharding: Sharding,
+    pub resources: Resources,
+}
+
+impl Setup {
+    pub fn new(job: &Job, control: &Control) -> Result<Self> {
+        if job.layouts.is_empty() {
+            return Err(Error::job("the job has no layout")
+                .with_hint("give the command to run for each record, as in -l 'SET {1} {2}'"));
+        }
+        let layouts = job.layouts.iter().map(|text| Layout::parse(text)).collect::<Result<Vec<_>>>()?;
+        let shard_by = job.shard_by.as_deref().map(Template::parse).transpose()?;
+        Ok(Self {
+            program: Program::new(&layouts, shard_by.as_ref()),
+            layouts,
+            server: Server::new(job.target, job.allocator, job.server_config.as_deref())?,
+            expiry: Expiry::new(job.ttl, job.expire_at, job.ttl_jitter, Moment::now())?,
+            sharding: Sharding::of(job)?,
+            resources: Resources::new(job.threads, job.memory, temp_dir(job)?, control)?,
+            job: job.clone(),
+        })
+    }
+
+    pub fn control(&self) -> &Control {
+        &self.resources.workers.control
+    }
+
+    /// Opens the job's input files.
+    pub fn source(&self) -> Result<Box<dyn Source>> {
+        input::open(&self.job, self.program.wanted(), self.resources.unit)
+    }
+
+    /// Reads all of `source` through the layouts.
+    pub fn ingest(&self, source: &mut dyn Source) -> Result<Dataset<'_>> {
+        let lanes = Lanes::new(&self.sharding);
+        let (store, intake) = ingest::ingest(self, &lanes, source)?;
+        Ok(Dataset { setup: self, intake, lanes, store })
+    }
+}
+
+/// The system's usual temporary folder may be RAM, which would defeat the memory cap.
+fn temp_dir(job: &Job) -> Result<PathBuf> {
+    match (&job.temp_dir, &job.output) {
+        (Some(folder), _) if !folder.is_dir() => {
+            Err(Error::job(format!("--temp-dir {} is not a folder", folder.display())).with_hint("create it first"))
+        }
+        (Some(folder), _) => Ok(folder.clone()),
+        (None, Some(output)) if output != Path::new("-") => Ok(publish::folder_of(output).to_owned()),
+        (None, _) => Ok(std::env::var_os("TMPDIR").map_or("/var/tmp".into(), PathBuf::from)),
+    }
+}
+
+/// Everything that a job's records wrote, ready to be grouped.
+pub struct Dataset<'a> {
+    pub setup: &'a Setup,
+    pub intake: Intake,
+    lanes: Lanes,
+    store: Store,
+}
+
+impl Dataset<'_> {
+    /// Hands every key to `consumer`, and returns each thread's state. May be called again, at the
+    /// cost of sorting again. `stage` names the work in the progress.
+    pub fn drain<C: Consumer>(&self, stage: &'static str, consumer: &C) -> Result<(Totals, Vec<C::State>)> {
+        self.setup.control().begin(stage, Some(self.store.bytes()));
+        group::drain(&self.setup.resources, &self.store, &self.lanes, consumer)
+    }
+}

@@ -1,0 +1,99 @@
+//! Bad records: giving each its line number, counting them against `--max-errors`, and listing them.
+
+use crate::batch::{Batch, Fault, Place};
+use crate::error::{Error, Result};
+use crate::job::Job;
+use crate::publish::{Destination, PendingFile};
+use crate::units::Count;
+use std::io::Write;
+
+/// A bad record whose chunk has not been placed yet.
+pub(super) struct Reject {
+    line_in_chunk: u32,
+    fault: Fault,
+    raw: Vec<u8>,
+}
+
+impl Reject {
+    pub fn new(fault: &Fault, batch: &Batch<'_>) -> Self {
+        let origin = batch.rows.origins[fault.row];
+        Self { line_in_chunk: origin.line, fault: fault.clone(), raw: origin.raw.of(batch.raw).to_vec() }
+    }
+}
+
+/// One line of the `--rejects` file.
+#[derive(serde::Serialize)]
+struct Listed<'a> {
+    file: &'a str,
+    line: u64,
+    cause: &'a str,
+    /// With U+FFFD for bytes that are not UTF-8.
+    record: std::borrow::Cow<'a, str>,
+    /// The exact bytes, where `record` cannot hold them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    record_hex: Option<String>,
+}
+
+/// Takes chunks in input order.
+pub(super) struct Rejects {
+    allowed: u64,
+    count: u64,
+    /// Lines of the current file in the chunks that have ended.
+    lines: u64,
+    list: Option<PendingFile>,
+}
+
+impl Rejects {
+    pub fn new(job: &Job) -> Result<Self> {
+        let list = job.rejects.as_ref().map(|path| Destination::file(path, job)?.create_file()).transpose()?;
+        Ok(Self { allowed: job.max_errors.map_or(0, |count| count.0), count: 0, lines: 0, list })
+    }
+
+    pub fn add(&mut self, place: &Place, rejects: impl Iterator<Item = Reject>) -> Result<()> {
+        let mut text = Vec::new();
+        for Reject { line_in_chunk, fault, raw } in rejects {
+            let line = place.lines_before.unwrap_or(self.lines) + u64::from(line_in_chunk) + 1;
+            self.count += 1;
+            if fault.fatal || self.count > self.allowed {
+                return Err(self.refusal(&format!("{}:{line}", place.name), &fault));
+            }
+            if self.list.is_some() {
+                let record_hex =
+                    str::from_utf8(&raw).is_err().then(|| hex_simd::encode_to_string(&raw, hex_simd::AsciiCase::Lower));
+                let listed = Listed {
+                    file: &place.name,
+                    line,
+                    cause: &fault.cause,
+                    record: String::from_utf8_lossy(&raw),
+                    record_hex,
+                };
+                serde_json::to_writer(&mut text, &listed).expect("strings and numbers are JSON");
+                text.push(b'\n');
+            }
+        }
+        self.list.iter().try_for_each(|list| list.file().write_all(&text).map_err(|cause| list.write_error(cause)))
+    }
+
+    fn refusal(&self, position: &str, fault: &Fault) -> Error {
+        let leave_out = match self.allowed {
+            0 => "use --max-errors N to leave such records out and count them, and --rejects FILE to list them"
+                .to_owned(),
+            allowed => {
+                format!("this is bad record number {}, and --max-errors allows {}", Count(self.count), Count(allowed))
+            }
+        };
+        let hints: Vec<&str> = fault.hint.as_deref().into_iter().chain((!fault.fatal).then_some(&*leave_out)).collect();
+        let error = Error::data(format!("{position}: {}", fault.cause));
+        if hints.is_empty() { error } else { error.with_hint(hints.join("\n")) }
+    }
+
+    pub fn end_chunk(&mut self, place: &Place, lines: u64) {
+        self.lines = place.lines_before.unwrap_or(self.lines) + lines;
+    }
+
+    /// Publishes the list, and returns the number of records that were left out.
+    pub fn finish(self) -> Result<u64> {
+        self.list.map(PendingFile::publish).transpose()?;
+        Ok(self.count)
+    }
+}

@@ -1,0 +1,145 @@
+//! What the layout hands to grouping: one write to one key, packed for memory and spill files.
+//!
+//! ```text
+//! | tag: u32 | key, field, value lengths: 3 x u8, or 3 x u32 if `wide` | key | field | value |
+//!   bits 0-27 lane, bits 28-30 kind, bit 31 wide; all little-endian
+//! ```
+//!
+//! Records carry no sequence number: their position is their order of arrival.
+
+use crate::copy::copy;
+use serde::Serialize;
+
+/// Bits in a lane, the number that places a key among shards and slots.
+pub const LANE_BITS: u32 = 28;
+const WIDE: u32 = 1 << 31;
+const NARROW_HEADER: usize = 4 + 3;
+const WIDE_HEADER: usize = 4 + 3 * 4;
+
+/// What a key holds, which decides what a record's field and value mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// No field; the value.
+    String,
+    /// The field and its value.
+    Hash,
+    /// The member as the field; no value.
+    Set,
+    /// The member as the field; the score as a little-endian `f64`.
+    Zset,
+    /// No field; the element as the value.
+    List,
+    /// The bit's offset as a big-endian `u32`; one byte, 0 or 1.
+    Bitmap,
+}
+
+impl Kind {
+    /// In order of their number in a record's tag.
+    pub(crate) const ALL: [Kind; 6] = [Self::String, Self::Hash, Self::Set, Self::Zset, Self::List, Self::Bitmap];
+
+    /// The command that writes this kind.
+    pub(crate) fn command(self) -> &'static str {
+        ["SET", "HSET", "SADD", "ZADD", "RPUSH", "SETBIT"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Record<'a> {
+    pub lane: u32,
+    pub kind: Kind,
+    pub key: &'a [u8],
+    pub field: &'a [u8],
+    pub value: &'a [u8],
+}
+
+impl<'a> Record<'a> {
+    #[inline(always)]
+    fn is_wide(&self) -> bool {
+        (self.key.len() | self.field.len() | self.value.len()) > 0xff
+    }
+
+    /// Bytes that the packed record takes.
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        (if self.is_wide() { WIDE_HEADER } else { NARROW_HEADER })
+            + self.key.len()
+            + self.field.len()
+            + self.value.len()
+    }
+
+    /// Packs the record into `to`, which is [`size`](Self::size) bytes long.
+    #[inline(always)]
+    pub fn write(&self, to: &mut [u8]) {
+        let tag = self.lane | (self.kind as u32) << LANE_BITS;
+        let lengths = [self.key.len(), self.field.len(), self.value.len()];
+        let body = if self.is_wide() {
+            let (header, body) = to.split_at_mut(WIDE_HEADER);
+            let words = [tag | WIDE, lengths[0] as u32, lengths[1] as u32, lengths[2] as u32];
+            header.copy_from_slice(words.map(u32::to_le_bytes).as_flattened());
+            body
+        } else {
+            let (header, body) = to.split_at_mut(NARROW_HEADER);
+            header[..4].copy_from_slice(&tag.to_le_bytes());
+            header[4..].copy_from_slice(&lengths.map(|len| len as u8));
+            body
+        };
+        let (key, body) = body.split_at_mut(lengths[0]);
+        let (field, value) = body.split_at_mut(lengths[1]);
+        copy(key, self.key);
+        copy(field, self.field);
+        copy(value, self.value);
+    }
+
+    /// The record at the start of `data`, and the bytes after it. Panics if it is not whole.
+    #[inline(always)]
+    pub fn read(data: &'a [u8]) -> (Self, &'a [u8]) {
+        let header: &[u8; NARROW_HEADER] = data.first_chunk().expect("a whole record");
+        let tag = u32::from_le_bytes([header[0], header[1], header[2], header[3]]);
+        let (lengths, body) = if tag & WIDE == 0 {
+            ([header[4], header[5], header[6]].map(usize::from), &data[NARROW_HEADER..])
+        } else {
+            let word = |at: usize| u32::from_le_bytes([data[at], data[at + 1], data[at + 2], data[at + 3]]) as usize;
+            ([word(4), word(8), word(12)], &data[WIDE_HEADER..])
+        };
+        let (body, rest) = body.split_at(lengths[0] + lengths[1] + lengths[2]);
+        let (key, body) = body.split_at(lengths[0]);
+        let (field, value) = body.split_at(lengths[1]);
+        let kind = Kind::ALL[((tag >> LANE_BITS & 7) as usize).min(Kind::ALL.len() - 1)];
+        (Self { lane: tag & ((1 << LANE_BITS) - 1), kind, key, field, value }, rest)
+    }
+
+    /// Each record of `data`, with its offset.
+    #[inline(always)]
+    pub fn all(data: &'a [u8]) -> impl Iterator<Item = (usize, Record<'a>)> {
+        let mut rest = data;
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                if rest.is_empty() {
+                    return None;
+                }
+                let offset = data.len() - rest.len();
+                let record;
+                (record, rest) = Self::read(rest);
+                Some((offset, record))
+            },
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_read_back_on_both_sides_of_the_wide_header() {
+        for (kind, len) in Kind::ALL.into_iter().zip([0, 1, 254, 255, 256, 70_000]) {
+            let value = vec![7; len];
+            let record = Record { lane: (1 << LANE_BITS) - 1, kind, key: b"key", field: b"f", value: &value };
+            let mut packed = vec![0; record.size()];
+            record.write(&mut packed);
+            assert_eq!(Record::read(&packed), (record, &[][..]));
+        }
+    }
+}

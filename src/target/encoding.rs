@@ -1,0 +1,78 @@
+//! Which encoding a server chooses for a key.
+
+use super::Target;
+use crate::format::{listpack, rdb};
+use crate::record::Kind;
+use crate::shape::Shape;
+
+/// How a server holds a value. On Redis 6.2, `Listpack` stands for a ziplist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Encoding {
+    /// A string or a bitmap.
+    String,
+    Intset,
+    Listpack,
+    /// The hash table of a set or hash, or the hash table and skip list of a sorted set.
+    Table,
+    /// One listpack or a chain of them, as `list-max-listpack-size` decides element by element.
+    List,
+}
+
+/// The most entries, and the longest entry in bytes, that a compact encoding takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Threshold {
+    pub entries: u64,
+    pub value: u64,
+}
+
+/// The thresholds of the compact encodings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub hash: Threshold,
+    pub set: Threshold,
+    pub zset: Threshold,
+    pub intset_entries: u64,
+    /// Elements per list node if positive; -1 to -5 stand for 4 to 64 KiB per node.
+    pub list_size: i64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            hash: Threshold { entries: 512, value: 64 },
+            set: Threshold { entries: 128, value: 64 },
+            zset: Threshold { entries: 128, value: 64 },
+            intset_entries: 512,
+            list_size: -2,
+        }
+    }
+}
+
+impl Limits {
+    /// The encoding that `target` gives a key of this shape.
+    #[inline]
+    pub fn encoding(&self, target: Target, shape: &Shape) -> Encoding {
+        let fits = |threshold: Threshold, longest: u32| {
+            shape.entries <= threshold.entries
+                && u64::from(longest) <= threshold.value
+                && shape.listpack_size() <= listpack::MAX_SIZE
+        };
+        match shape.kind {
+            Kind::String | Kind::Bitmap => Encoding::String,
+            Kind::List => Encoding::List,
+            Kind::Hash if fits(self.hash, shape.fields.longest.max(shape.values.longest)) => Encoding::Listpack,
+            Kind::Zset if fits(self.zset, shape.fields.longest) => Encoding::Listpack,
+            Kind::Set if shape.fields.integers == shape.entries && shape.entries <= self.intset_entries => {
+                Encoding::Intset
+            }
+            Kind::Set
+                if target.rdb_version() >= rdb::LISTPACK_SET_VERSION
+                    && shape.fields.integers < shape.entries
+                    && fits(self.set, shape.fields.longest) =>
+            {
+                Encoding::Listpack
+            }
+            Kind::Hash | Kind::Set | Kind::Zset => Encoding::Table,
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The server that the data is for: its version, allocator and configuration.
+
+mod config;
+mod encoding;
+
+pub use config::Config;
+pub use encoding::{Encoding, Limits};
+
+use crate::error::{Error, Result};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::{fmt, path::Path, str::FromStr};
+
+/// A server release line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the names are the documentation")]
+pub enum Target {
+    Redis62,
+    Redis70,
+    Redis72,
+    Redis74,
+    Redis86,
+    Redis88,
+    Valkey90,
+    Valkey91,
+}
+
+/// Name and RDB version, in the order of [`Target`]. The version is the oldest that has every
+/// encoding we write for that target, so a file loads on as many servers as it can: Valkey refuses
+/// Redis 7.4's own version 12.
+const FACTS: [(Target, &str, u16); 8] = [
+    (Target::Redis62, "redis-6.2", 9),
+    (Target::Redis70, "redis-7.0", 10),
+    (Target::Redis72, "redis-7.2", 11),
+    (Target::Redis74, "redis-7.4", 11),
+    (Target::Redis86, "redis-8.6", 11),
+    (Target::Redis88, "redis-8.8", 11),
+    (Target::Valkey90, "valkey-9.0", 11),
+    (Target::Valkey91, "valkey-9.1", 11),
+];
+
+/// What a file is written for without `--target`: every later Redis and every Valkey load it.
+const DEFAULT_FILE_TARGET: Target = Target::Redis70;
+
+impl Target {
+    /// Every target, Redis first, oldest first.
+    pub fn all() -> impl Iterator<Item = Target> {
+        FACTS.iter().map(|facts| facts.0)
+    }
+
+    /// The name that `--target` takes, such as `redis-7.4`.
+    pub fn name(self) -> &'static str {
+        FACTS[self as usize].1
+    }
+
+    pub(crate) fn rdb_version(self) -> u16 {
+        FACTS[self as usize].2
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::all().find(|target| target.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let known: Vec<_> = Self::all().map(Self::name).collect();
+            Error::job(format!("{name:?} is not a known target; choose from {}", known.join(", ")))
+        })
+    }
+}
+
+impl Serialize for Target {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(self.name())
+    }
+}
+
+impl<'de> Deserialize<'de> for Target {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+/// The allocator that the server was built with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Allocator {
+    /// The bundled jemalloc, whose smallest size classes are 8 bytes apart.
+    #[default]
+    #[serde(rename = "jemalloc")]
+    Jemalloc,
+    /// A system jemalloc such as Debian's, whose size classes are 16 bytes apart.
+    #[serde(rename = "jemalloc-16")]
+    Jemalloc16,
+}
+
+/// Everything that a job says about the server.
+#[derive(Clone, Debug, Default)]
+pub struct Server {
+    /// `None` if the job is for any server.
+    pub target: Option<Target>,
+    pub allocator: Allocator,
+    pub config: Config,
+}
+
+impl Server {
+    pub fn new(target: Option<Target>, allocator: Option<Allocator>, config: Option<&Path>) -> Result<Self> {
+        Ok(Self {
+            target,
+            allocator: allocator.unwrap_or_default(),
+            config: config.map(Config::read).transpose()?.unwrap_or_default(),
+        })
+    }
+
+    /// The target whose encodings go into files.
+    pub fn file_target(&self) -> Target {
+        // A server turns a plain set into a listpack while loading only if it could have been an
+        // intset. A configuration that allows larger listpack sets is for a server that has them.
+        let limits = &self.config.limits;
+        self.target.unwrap_or(if limits.set.entries > limits.intset_entries.max(Limits::default().set.entries) {
+            Target::Redis72
+        } else {
+            DEFAULT_FILE_TARGET
+        })
+    }
+
+    /// The targets that a report covers.
+    pub fn report_targets(&self) -> Vec<Target> {
+        self.target.map_or_else(|| Target::all().collect(), |target| vec![target])
+    }
+}
