@@ -1,0 +1,13 @@
+//! What the integration tests share: the command, real servers, and the comparison of two servers.
+
+#![allow(dead_code, unused_imports, reason = "each test binary uses its own part of this")]
+
+mod command;
+mod oracle;
+mod random;
+mod server;
+
+pub use command::{Output, Workspace};
+pub use oracle::{Command, assert_same_data, command, keys, replay};
+pub use random::Random;
+pub use server::{Build, Server, builds, free_port, nearest_build, newest_build};

@@ -1,0 +1,174 @@
+//! The server builds that `scripts/servers` has set up, and running one on loopback.
+
+use redis::{Connection, FromRedisValue, ToRedisArgs};
+use std::fs::File;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+/// One installed server program.
+#[derive(Debug)]
+pub struct Build {
+    /// Such as `redis-7.4.7`, or `system` for the system's package.
+    pub name: String,
+    /// The `--target` for it.
+    pub target: &'static str,
+    /// The `--allocator` for it.
+    pub allocator: &'static str,
+    /// The folder with its `redis-server` and `redis-cli`.
+    pub bin: PathBuf,
+}
+
+/// Every installed build, Redis first, oldest first. Never empty.
+pub fn builds() -> &'static [Build] {
+    static BUILDS: OnceLock<Vec<Build>> = OnceLock::new();
+    BUILDS.get_or_init(|| {
+        let root =
+            std::env::var_os("RDBFORGE_SERVERS").expect("RDBFORGE_SERVERS is not set: run the tests with scripts/test");
+        let mut builds: Vec<_> =
+            Path::new(&root).read_dir().unwrap().map(|entry| Build::at(&entry.unwrap().path())).collect();
+        assert!(!builds.is_empty(), "there are no servers in {root:?}: run the tests with scripts/test");
+        builds.sort_by_key(|build| (build.target, build.name.clone()));
+        builds
+    })
+}
+
+/// The build for `target`. Where only the system's server is installed, that stands in.
+pub fn nearest_build(target: &str) -> &'static Build {
+    match builds() {
+        [only] => only,
+        all => all.iter().find(|build| build.target == target).unwrap_or_else(|| panic!("{target} is not installed")),
+    }
+}
+
+/// For tests in which the version does not matter.
+pub fn newest_build() -> &'static Build {
+    nearest_build("redis-8.8")
+}
+
+impl Build {
+    fn at(folder: &Path) -> Self {
+        let (name, bin) = (folder.file_name().unwrap().to_str().unwrap().to_owned(), folder.join("bin"));
+        let banner =
+            String::from_utf8(Command::new(bin.join("redis-server")).arg("--version").output().unwrap().stdout)
+                .unwrap();
+        let product = if name.starts_with("valkey") || banner.starts_with("Valkey") { "valkey" } else { "redis" };
+        let release = format!("{product}-{}", banner.split("v=").nth(1).unwrap());
+        let targets = rdbforge::Target::all().map(rdbforge::Target::name);
+        let target = targets
+            .filter(|target| *target <= release.as_str())
+            .last()
+            .unwrap_or_else(|| panic!("{release} is too old"));
+        Self { allocator: if name == "system" { "jemalloc-16" } else { "jemalloc" }, name, target, bin }
+    }
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// A running server. Dropping it kills it.
+pub struct Server {
+    pub build: &'static Build,
+    pub port: u16,
+    pub connection: Connection,
+    process: Process,
+}
+
+struct Process {
+    child: Child,
+    /// Holds the log, and is the server's `dir` unless the test gives another.
+    scratch: tempfile::TempDir,
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+impl Server {
+    /// An empty server. `args` are further settings, as in `["--appendonly", "yes"]`.
+    pub fn start(build: &'static Build, args: &[&str]) -> Self {
+        // Another test may take the port between its choice and its use.
+        std::iter::repeat_with(|| Self::start_on(build, free_port(), args))
+            .take(20)
+            .flatten()
+            .next()
+            .expect("a free port")
+    }
+
+    /// A server that has restored `dump`, checking every packed value in it.
+    pub fn restore(build: &'static Build, dump: &Path, args: &[&str]) -> Self {
+        let (dir, name) = (dump.parent().unwrap().to_str().unwrap(), dump.file_name().unwrap().to_str().unwrap());
+        assert!(dump.is_file(), "{dump:?} is missing");
+        Self::start(build, &[&["--dir", dir, "--dbfilename", name], args].concat())
+    }
+
+    /// `None` if a port is taken.
+    pub fn start_on(build: &'static Build, port: u16, args: &[&str]) -> Option<Self> {
+        let scratch = tempfile::tempdir().unwrap();
+        let mut command = Command::new(build.bin.join("redis-server"));
+        command.args([
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            &port.to_string(),
+            "--save",
+            "",
+            "--sanitize-dump-payload",
+            "yes",
+        ]);
+        if build.target != "redis-6.2" {
+            command.args(["--enable-debug-command", "local"]);
+        }
+        let log = File::create(scratch.path().join("log")).unwrap();
+        command.args(args).current_dir(scratch.path()).stdout(log.try_clone().unwrap()).stderr(log);
+        let mut process = Process { child: command.spawn().unwrap(), scratch };
+
+        let deadline = Instant::now() + Duration::from_secs(120);
+        loop {
+            let exited = process.child.try_wait().unwrap().is_some();
+            let log = process.log();
+            if log.contains("Ready to accept connections") {
+                let connection = redis::Client::open(("127.0.0.1", port)).unwrap().get_connection().unwrap();
+                return Some(Self { build, port, connection, process });
+            } else if exited && log.contains("Address already in use") {
+                return None;
+            }
+            assert!(!exited && Instant::now() < deadline, "{} did not start:\n{log}", build.name);
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    pub fn log(&self) -> String {
+        self.process.log()
+    }
+
+    /// Runs one command, given as a tuple of its words.
+    #[track_caller]
+    pub fn query<T: FromRedisValue>(&mut self, words: impl ToRedisArgs) -> T {
+        match redis::Cmd::new().arg(words).query(&mut self.connection) {
+            Ok(reply) => reply,
+            Err(cause) => panic!("{}: {cause}", self.build.name),
+        }
+    }
+
+    /// A field of `INFO`.
+    pub fn info<T: FromRedisValue>(&mut self, field: &str) -> Option<T> {
+        self.query::<redis::InfoDict>(("INFO", "everything")).get(field)
+    }
+}
+
+impl Process {
+    fn log(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.scratch.path().join("log")).unwrap()).into()
+    }
+}
