@@ -56,7 +56,8 @@ impl Setup {
 
     /// Opens the job's input files.
     pub fn source(&self) -> Result<Box<dyn Source>> {
-        input::open(&self.job, self.program.wanted(), self.resources.unit)
+        let job = Job { temp_dir: Some(self.resources.temp_dir.clone()), ..self.job.clone() };
+        input::open(&job, self.program.wanted(), self.resources.unit)
     }
 
     /// Reads all of `source` through the layouts.
