@@ -55,6 +55,14 @@ impl Strings {
         }
     }
 
+    /// The totals of `to` strings like these `from`.
+    fn resized(self, from: u64, to: u64) -> Self {
+        let scale = |total: u64| (total as f64 / from as f64 * to as f64).round() as u64;
+        // A few strings among integers stay, since one is enough to rule out an intset.
+        let integers = scale(self.integers).min(to.saturating_sub(u64::from(self.integers < from)));
+        Self { bytes: scale(self.bytes), packed: scale(self.packed), integers, ..self }
+    }
+
     fn merge(&mut self, other: &Self) {
         self.bytes += other.bytes;
         self.packed += other.packed;
@@ -106,6 +114,13 @@ impl Shape {
         } else {
             self.values.merge(&other.values);
         }
+    }
+
+    /// A key with `entries` entries like this one's. A bitmap keeps its length.
+    pub fn resized(&self, entries: u64) -> Self {
+        let resize = |strings: Strings| strings.resized(self.entries, entries);
+        let values = if self.kind == Kind::Bitmap { self.values } else { resize(self.values) };
+        Self { kind: self.kind, entries, fields: resize(self.fields), values }
     }
 
     /// Bytes in one listpack of all the fields and values.

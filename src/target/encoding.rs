@@ -4,6 +4,7 @@ use super::Target;
 use crate::format::{listpack, rdb};
 use crate::record::Kind;
 use crate::shape::Shape;
+use serde::{Deserialize, Serialize};
 
 /// How a server holds a value. On Redis 6.2, `Listpack` stands for a ziplist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -19,14 +20,14 @@ pub enum Encoding {
 }
 
 /// The most entries, and the longest entry in bytes, that a compact encoding takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Threshold {
     pub entries: u64,
     pub value: u64,
 }
 
 /// The thresholds of the compact encodings.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     pub hash: Threshold,
     pub set: Threshold,
