@@ -5,5 +5,6 @@ pub mod integer;
 pub mod intset;
 pub mod listpack;
 pub mod rdb;
+pub mod resp;
 pub mod slot;
 pub mod words;

@@ -31,3 +31,31 @@ pub fn escape(bytes: &[u8]) -> String {
     }
     text
 }
+
+/// `bytes` as one word for a shell. What a terminal would not show as text is written as `$'\xNN'`.
+pub fn shell(bytes: &[u8]) -> String {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-./:,@%+".contains(byte);
+    let is_shown = |c: char| "\"'\\".contains(c) || c.escape_debug().len() == 1;
+    match str::from_utf8(bytes) {
+        Ok(text) if !text.is_empty() && bytes.iter().all(is_plain) => text.to_owned(),
+        Ok(text) if text.chars().all(is_shown) => format!("'{}'", text.replace('\'', r"'\''")),
+        _ => format!("$'{}'", escape(bytes)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shell_reads_back_every_word() {
+        let every_byte: Vec<u8> = (1..=255).collect();
+        for word in [&b""[..], b"a/b.rdb", b"it's $(x) `y` \\ \"z\" ~ *", "é 世".as_bytes(), b"\x1b[2J\n", &every_byte]
+        {
+            let quoted = shell(word);
+            let echoed = std::process::Command::new("bash").args(["-c", &format!("printf %s {quoted}")]).output();
+            assert_eq!(echoed.unwrap().stdout, word);
+            assert!(!quoted.contains(char::is_control));
+        }
+    }
+}

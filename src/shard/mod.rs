@@ -1,8 +1,15 @@
 //! Which shard a key belongs to, and the order of keys that follows from it.
 
+mod address;
+mod nodes;
+
+pub use address::Address;
+pub use nodes::NewCluster;
+
 use crate::error::{Error, Result};
 use crate::format::slot::SLOTS;
 use crate::job::Job;
+use std::ops::RangeInclusive;
 
 /// The most shards in a job: a cluster cannot have more masters than slots.
 pub const MAX_SHARDS: usize = SLOTS;
@@ -20,16 +27,25 @@ pub enum Sharding {
 
 impl Sharding {
     pub fn of(job: &Job) -> Result<Self> {
-        match (job.shards, &job.shard_by) {
-            (None, None) => Ok(Self::Single),
-            (None, Some(_)) => {
-                Err(Error::job("--shard-by does not say how many shards there are").with_hint("add --shards N"))
-            }
-            (Some(count), _) if !(1..=MAX_SHARDS).contains(&count) => {
+        let options = [
+            ("--shards", job.shards.is_some()),
+            ("--cluster-nodes", job.cluster_nodes.is_some()),
+            ("--new-cluster", !job.new_cluster.is_empty()),
+        ];
+        if let [(first, _), (second, _), ..] = options.iter().filter(|(_, given)| *given).collect::<Vec<_>>()[..] {
+            return Err(Error::job(format!("{first} and {second} both set the shards")).with_hint("give one of them"));
+        }
+        match (job.shards, &job.shard_by, &job.cluster_nodes) {
+            (Some(count), ..) if !(1..=MAX_SHARDS).contains(&count) => {
                 Err(Error::job(format!("--shards {count} is not between 1 and {MAX_SHARDS}")))
             }
-            (Some(count), Some(_)) => Ok(Self::ByValue(count)),
-            (Some(count), None) => Ok(Self::Cluster(SlotMap::even(count))),
+            (Some(count), Some(_), _) => Ok(Self::ByValue(count)),
+            (Some(count), None, _) => Ok(Self::Cluster(SlotMap::even(count))),
+            (None, Some(_), _) => Err(Error::job("--shard-by does not say how many standalone servers there are")
+                .with_hint("add --shards N; a cluster places keys by slot, and takes no --shard-by")),
+            (None, None, Some(path)) => nodes::read(path).map(Self::Cluster),
+            (None, None, None) if job.new_cluster.is_empty() => Ok(Self::Single),
+            (None, None, None) => nodes::new_cluster(&job.new_cluster).map(Self::Cluster),
         }
     }
 
@@ -40,6 +56,12 @@ impl Sharding {
             Self::ByValue(count) => *count,
         }
     }
+
+    /// The server that takes `shard`, if the job names it.
+    pub fn master(&self, shard: usize) -> Option<&Address> {
+        let Self::Cluster(map) = self else { return None };
+        map.masters.get(shard).filter(|master| !master.host.is_empty())
+    }
 }
 
 /// The owner of every slot.
@@ -48,6 +70,8 @@ pub struct SlotMap {
     pub shards: usize,
     /// A shard's number for each of the 16,384 slots.
     pub owners: Vec<u16>,
+    /// Each shard's master; empty if the job does not name them.
+    pub masters: Vec<Address>,
 }
 
 impl SlotMap {
@@ -61,7 +85,46 @@ impl SlotMap {
             owners.resize(end.max(owners.len() + 1).min(SLOTS), shard as u16);
             cursor += share;
         }
-        Self { shards, owners }
+        Self { shards, owners, masters: Vec::new() }
+    }
+
+    /// The map in which each master owns its ranges, with shards numbered by their lowest slot. The
+    /// error says why the ranges are not those of a whole cluster.
+    pub fn of_ranges(mut ranges: Vec<(RangeInclusive<u16>, Address)>) -> Result<Self, String> {
+        ranges.sort_by_key(|(slots, _)| *slots.start());
+        let (mut owners, mut masters) = (Vec::with_capacity(SLOTS), Vec::new());
+        let mut numbers = std::collections::HashMap::new();
+        for (slots, master) in ranges {
+            let (first, last) = (usize::from(*slots.start()), usize::from(*slots.end()));
+            if last < first || last >= SLOTS {
+                return Err(format!("{first}-{last} is not a range of slots"));
+            } else if first < owners.len() {
+                return Err(format!("slot {first} has two masters"));
+            } else if first > owners.len() {
+                return Err(format!("slots {}-{} have no master", owners.len(), first - 1));
+            }
+            let shard = *numbers.entry(master).or_insert_with_key(|master| {
+                masters.push(master.clone());
+                masters.len() as u16 - 1
+            });
+            owners.resize(last + 1, shard);
+        }
+        if owners.len() < SLOTS {
+            return Err(format!("slots {}-{} have no master", owners.len(), SLOTS - 1));
+        }
+        Ok(Self { shards: masters.len(), owners, masters })
+    }
+
+    /// The first and last slot of each range that `shard` owns, in order.
+    pub fn ranges(&self, shard: usize) -> Vec<[u16; 2]> {
+        let mut ranges: Vec<[u16; 2]> = Vec::new();
+        for (slot, _) in (0..).zip(&self.owners).filter(|(_, owner)| usize::from(**owner) == shard) {
+            match ranges.last_mut() {
+                Some([_, last]) if *last + 1 == slot => *last = slot,
+                _ => ranges.push([slot, slot]),
+            }
+        }
+        ranges
     }
 }
 
@@ -104,5 +167,18 @@ impl Lanes {
     pub fn place(&self, lane: u32) -> (usize, u16) {
         let (shard, slot) = self.places[lane as usize % SLOTS];
         (lane as usize / SLOTS + usize::from(shard), slot)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn even_ranges_end_where_redis_cli_ends_them() {
+        let ends = |shards| (0..shards).map(|shard| SlotMap::even(shards).ranges(shard)[0][1]).collect::<Vec<_>>();
+        assert_eq!(ends(3), [5460, 10922, 16383]);
+        assert_eq!(ends(5), [3276, 6553, 9829, 13106, 16383]);
+        assert_eq!(ends(7), [2340, 4680, 7021, 9361, 11702, 14042, 16383]);
     }
 }
