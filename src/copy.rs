@@ -4,25 +4,30 @@
 //! cover a whole range of lengths, and the branch is predictable because a column's values are
 //! usually alike.
 
+/// Copies between slices of one length, from `N` to `2 * N`.
+#[inline(always)]
+pub fn copy_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
+    let tail = from.len() - N;
+    to[..N].copy_from_slice(&from[..N]);
+    to[tail..].copy_from_slice(&from[tail..]);
+}
+
 /// Copies `from` to the start of `to`.
 #[inline(always)]
 pub fn copy(to: &mut [u8], from: &[u8]) {
-    #[inline(always)]
-    fn both_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
-        let tail = from.len() - N;
-        to[..N].copy_from_slice(&from[..N]);
-        to[tail..].copy_from_slice(&from[tail..]);
-    }
-    let to = &mut to[..from.len()];
-    match from.len() {
-        0 => {}
-        1 => to[0] = from[0],
-        2..4 => both_ends::<2>(to, from),
-        4..8 => both_ends::<4>(to, from),
-        8..16 => both_ends::<8>(to, from),
-        16..=32 => both_ends::<16>(to, from),
-        33..=64 => both_ends::<32>(to, from),
-        _ => to.copy_from_slice(from),
+    let (len, to) = (from.len(), &mut to[..from.len()]);
+    if len >= 16 {
+        match len {
+            ..=32 => copy_ends::<16>(to, from),
+            33..=64 => copy_ends::<32>(to, from),
+            _ => to.copy_from_slice(from),
+        }
+    } else if len >= 8 {
+        copy_ends::<8>(to, from);
+    } else if len >= 4 {
+        copy_ends::<4>(to, from);
+    } else if len > 0 {
+        (to[0], to[len / 2], to[len - 1]) = (from[0], from[len / 2], from[len - 1]);
     }
 }
 

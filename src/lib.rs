@@ -3,6 +3,7 @@
 #![warn(missing_docs)]
 
 mod batch;
+mod column;
 mod command;
 mod control;
 mod copy;

@@ -7,6 +7,7 @@
 //!
 //! Records carry no sequence number: their position is their order of arrival.
 
+use crate::column::Even;
 use crate::copy::copy;
 use serde::Serialize;
 
@@ -125,6 +126,44 @@ impl<'a> Record<'a> {
                 Some((offset, record))
             },
         )
+    }
+}
+
+/// One write for each row of a batch, all of one size.
+#[derive(Clone, Copy)]
+pub struct EvenWrites<'a> {
+    pub kind: Kind,
+    pub key: Even<'a>,
+    pub field: Even<'a>,
+    pub value: Even<'a>,
+}
+
+impl EvenWrites<'_> {
+    /// Bytes in each packed record, if they have the narrow header that [`write`](Self::write) needs.
+    pub fn size(&self) -> Option<usize> {
+        let first = Record {
+            lane: 0,
+            kind: self.kind,
+            key: self.key.get(0),
+            field: self.field.get(0),
+            value: self.value.get(0),
+        };
+        (!first.is_wide()).then(|| first.size())
+    }
+
+    /// Packs each row's record at `to[row * stride..]`, one column at a time.
+    pub fn write(&self, lanes: &[u32], to: &mut [u8], stride: usize) {
+        let columns = [self.key, self.field, self.value];
+        let lengths = columns.iter().rev().fold(0, |lengths, column| lengths << 8 | column.width as u64);
+        let shared = lengths << 32 | (self.kind as u64) << LANE_BITS;
+        for (row, &lane) in lanes.iter().enumerate() {
+            to[row * stride..][..NARROW_HEADER]
+                .copy_from_slice(&(shared | u64::from(lane)).to_le_bytes()[..NARROW_HEADER]);
+        }
+        columns.iter().fold(NARROW_HEADER, |at, column| {
+            column.copy_to(&mut to[at..], stride);
+            at + column.width
+        });
     }
 }
 

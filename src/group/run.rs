@@ -124,6 +124,19 @@ impl Scatter {
         self.sizes[partition] += size as u32;
     }
 
+    /// Stages whole rows at once: each row writes one record of each of `sizes`, and the caller packs
+    /// them into the bytes that this returns. `partitions` has one for each record, in order.
+    #[inline]
+    pub fn push_rows(&mut self, sizes: &[usize], partitions: &[u32]) -> &mut [u8] {
+        let start = self.marks.len();
+        self.marks.extend(partitions.iter().map(|&partition| (partition, sizes[0] as u32)));
+        for (index, &size) in sizes.iter().enumerate().skip(1) {
+            self.marks[start + index..].iter_mut().step_by(sizes.len()).for_each(|mark| mark.1 = size as u32);
+        }
+        self.marks[start..].iter().for_each(|&(partition, size)| self.sizes[partition as usize] += size);
+        self.staged.extend(partitions.len() / sizes.len() * sizes.iter().sum::<usize>())
+    }
+
     /// Whether it is time to [`seal`](Self::seal).
     #[inline(always)]
     pub fn is_full(&self) -> bool {

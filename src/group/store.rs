@@ -107,6 +107,18 @@ impl Feed<'_> {
         if self.scatter.is_full() { self.make_room(turn) } else { Ok(()) }
     }
 
+    /// As [`push`](Self::push) for whole rows, whose records `pack` writes. See [`Scatter::push_rows`].
+    pub fn push_rows(
+        &mut self,
+        sizes: &[usize],
+        partitions: &[u32],
+        pack: impl FnOnce(&mut [u8]),
+        turn: &Turn<'_>,
+    ) -> Result<()> {
+        pack(self.scatter.push_rows(sizes, partitions));
+        if self.scatter.is_full() { self.make_room(turn) } else { Ok(()) }
+    }
+
     #[cold]
     fn make_room(&mut self, turn: &Turn<'_>) -> Result<()> {
         self.held.extend(self.scatter.seal()?);

@@ -2,11 +2,12 @@
 
 use super::Filter;
 use super::program::{Node, Operation, Program};
-use super::step::{Output, Problem, Step, Values};
+use super::step::{Output, Problem, Step};
 use crate::batch::{Batch, Fault, Span};
+use crate::column::{Column, Even};
 use crate::copy::copy;
 use crate::error::{Result, excerpt};
-use crate::record::Kind;
+use crate::record::{EvenWrites, Kind};
 
 /// One thread's working space for a program.
 pub struct Evaluator<'p> {
@@ -21,7 +22,7 @@ pub struct Evaluator<'p> {
 pub struct Evaluated<'a> {
     program: &'a Program,
     batch: Batch<'a>,
-    values: Vec<Values<'a>>,
+    values: Vec<Column<'a>>,
     /// The bad rows in order, each with the first thing wrong with it.
     pub faults: &'a [Fault],
 }
@@ -62,7 +63,7 @@ impl<'p> Evaluator<'p> {
         is_bad.resize(rows, false);
         faults.iter().for_each(|fault| is_bad[fault.row] = true);
 
-        let mut values: Vec<Values<'a>> = Vec::with_capacity(outputs.len());
+        let mut values: Vec<Column<'a>> = Vec::with_capacity(outputs.len());
         for (node, (operation, out)) in program.operations.iter().zip(outputs).enumerate() {
             out.data.clear();
             out.spans.clear();
@@ -70,31 +71,23 @@ impl<'p> Evaluator<'p> {
             let mut blamed = node;
             let made = match operation {
                 Operation::Column(index) => {
-                    let spans = &batch.rows.columns[*index];
-                    if program.required.contains(&node) && spans.iter().fold(false, |any, span| any | (span.len() == 0))
-                    {
-                        let empty = (0..rows).filter(|&row| spans[row].len() == 0);
+                    let column = Column::new(batch.data, &batch.rows.columns[*index]);
+                    if program.required.contains(&node) && column.any_length(|len| len == 0) {
+                        let empty = (0..rows).filter(|&row| column.get(row).is_empty());
                         problems.extend(empty.map(|row| (row, "is empty, and a key, field or member needs it".into())));
                     }
-                    Values { data: batch.data, spans }
+                    column
                 }
-                Operation::Literal(bytes) => {
-                    out.spans.resize(rows, Span::new(0, bytes.len()));
-                    Values { data: bytes, spans: &out.spans }
-                }
-                Operation::Join(parts) => {
-                    join(parts.iter().map(|&part| values[part]), rows, out);
-                    Values { data: &out.data, spans: &out.spans }
-                }
+                Operation::Literal(bytes) => Column::Even(Even::constant(bytes, rows)),
+                Operation::Join(parts) => join(parts.iter().map(|&part| values[part]), rows, out),
                 Operation::Apply(step, input) => {
                     let width = program
                         .widths
                         .get()
                         .filter(|_| *step == Step::Filter(Filter::Unhex))
                         .map(|widths| widths[node]);
-                    step.apply(values[*input], width, out, problems);
                     blamed = *input;
-                    Values { data: if step.is_slice() { values[*input].data } else { &out.data }, spans: &out.spans }
+                    step.apply(values[*input], width, out, problems)
                 }
             };
             values.push(made);
@@ -119,13 +112,20 @@ impl<'p> Evaluator<'p> {
 }
 
 /// Concatenates each row's parts. Going part by part keeps the length of each copy predictable.
-fn join<'a>(parts: impl Iterator<Item = Values<'a>> + Clone, rows: usize, out: &mut Output) {
-    out.spans.resize(rows, Span::default());
-    for part in parts.clone() {
-        out.spans.iter_mut().zip(part.spans).for_each(|(joined, span)| joined.end += span.end - span.start);
+fn join<'a>(parts: impl Iterator<Item = Column<'a>> + Clone, rows: usize, out: &'a mut Output) -> Column<'a> {
+    if let Some(width) = parts.clone().map(|part| Some(part.as_even()?.width)).sum::<Option<usize>>() {
+        let data = out.data.extend(rows * width);
+        parts.filter_map(Column::as_even).fold(0, |at, part| {
+            part.copy_to(&mut data[at.min(rows * width)..], width);
+            at + part.width
+        });
+        return Column::Even(Even::packed(data, width, rows));
     }
+    let spans = &mut out.spans;
+    spans.resize(rows, Span::default());
+    parts.clone().for_each(|part| part.each(|row, value| spans[row].end += value.len() as u32));
     let mut total = 0;
-    for joined in &mut out.spans {
+    for joined in spans.iter_mut() {
         let len = joined.end as usize;
         *joined = Span::new(total, total);
         total += len;
@@ -133,11 +133,12 @@ fn join<'a>(parts: impl Iterator<Item = Values<'a>> + Clone, rows: usize, out: &
     assert!(u32::try_from(total).is_ok(), "a layout makes over 4 GiB from one batch");
     let data = out.data.extend(total);
     for part in parts {
-        for (joined, span) in out.spans.iter_mut().zip(part.spans) {
-            copy(&mut data[joined.end as usize..], span.of(part.data));
-            joined.end += span.end - span.start;
-        }
+        part.each(|row, value| {
+            copy(&mut data[spans[row].end as usize..], value);
+            spans[row].end += value.len() as u32;
+        });
     }
+    Column::new(data, spans)
 }
 
 fn fault(program: &Program, node: Node, row: usize, value: &[u8], problem: Problem) -> Fault {
@@ -165,6 +166,22 @@ impl<'a> Evaluated<'a> {
     #[inline(always)]
     pub fn shard_value(&self, row: usize) -> Option<u64> {
         self.program.shard.and_then(|node| self.values[node].get(row).try_into().ok()).map(u64::from_le_bytes)
+    }
+
+    /// What every row writes, as columns, if every row is good and writes as much as the others.
+    pub fn even_writes(&self) -> Option<Vec<EvenWrites<'a>>> {
+        let items =
+            self.program.commands.iter().flat_map(|command| command.items.iter().map(move |item| (command, *item)));
+        let even = |node: Node| self.values[node].as_even();
+        let writes = items.map(|(command, item)| {
+            Some(EvenWrites {
+                kind: command.kind,
+                key: even(command.key)?,
+                field: even(item?.0)?,
+                value: even(item?.1)?,
+            })
+        });
+        if self.faults.is_empty() && self.batch.rows.len() > 0 { writes.collect() } else { None }
     }
 
     /// Calls `each` for everything that a good row writes, in the order of the layouts.

@@ -9,7 +9,7 @@ mod parse;
 mod program;
 mod step;
 
-pub use evaluate::Evaluator;
+pub use evaluate::{Evaluated, Evaluator};
 pub use filter::Filter;
 pub use program::Program;
 

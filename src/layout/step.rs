@@ -2,9 +2,11 @@
 
 use super::Filter;
 use crate::batch::Span;
+use crate::column::{Column, Even};
 use crate::copy::Buffer;
 use hex_simd::{AsOut, AsciiCase};
 use md5::Digest;
+use std::ops::Range;
 
 /// The longest value that a filter makes, so that a chain of `hex` cannot grow without bound.
 const MAX_EXPANDED: usize = 64 << 20;
@@ -24,26 +26,7 @@ pub(super) enum Step {
     ShardValue,
 }
 
-/// One value for each row of a batch.
-#[derive(Clone, Copy)]
-pub(super) struct Values<'a> {
-    pub data: &'a [u8],
-    pub spans: &'a [Span],
-}
-
-impl<'a> Values<'a> {
-    #[inline(always)]
-    pub fn get(&self, row: usize) -> &'a [u8] {
-        self.spans[row].of(self.data)
-    }
-
-    #[inline(always)]
-    fn iter(self) -> impl Iterator<Item = &'a [u8]> {
-        self.spans.iter().map(move |span| span.of(self.data))
-    }
-}
-
-/// Values that an operation made.
+/// Room for the values that an operation makes.
 #[derive(Default)]
 pub(super) struct Output {
     pub data: Buffer,
@@ -66,15 +49,16 @@ impl From<&'static str> for Problem {
 }
 
 impl Step {
-    /// Whether the output's spans point into the input's buffer.
-    pub fn is_slice(self) -> bool {
-        matches!(self, Self::Filter(Filter::First(_) | Filter::Last(_) | Filter::Skip(_) | Filter::Drop(_)))
-    }
-
-    /// Fills the empty `out`. A row with a problem is listed in `bad` and yields an empty value.
-    /// `width` is the number of digits that `unhex` insists on.
-    pub fn apply(self, input: Values<'_>, width: Option<usize>, out: &mut Output, bad: &mut Vec<(usize, Problem)>) {
-        let mut run = Run { input, out, bad };
+    /// Makes a column in the empty `out`. A row with a problem is listed in `bad`, and its value means
+    /// nothing. `width` is the number of digits that `unhex` insists on.
+    pub fn apply<'a>(
+        self,
+        input: Column<'a>,
+        width: Option<usize>,
+        out: &'a mut Output,
+        bad: &mut Vec<(usize, Problem)>,
+    ) -> Column<'a> {
+        let run = Run { input, out, bad };
         let filter = match self {
             Self::Filter(filter) => filter,
             Self::Score => return run.map_to(|value| Ok(parse_score(value)?.to_le_bytes())),
@@ -83,12 +67,12 @@ impl Step {
             Self::ShardValue => return run.map_to(|value| Ok(parse_unsigned(value)?.to_le_bytes())),
         };
         match filter {
-            Filter::Lower => run.gather().make_ascii_lowercase(),
-            Filter::Upper => run.gather().make_ascii_uppercase(),
-            Filter::First(n) => run.slice(n, |span, n| Span { end: span.start + n, ..span }),
-            Filter::Last(n) => run.slice(n, |span, n| Span { start: span.end - n, ..span }),
-            Filter::Skip(n) => run.slice(n, |span, n| Span { start: span.start + n, ..span }),
-            Filter::Drop(n) => run.slice(n, |span, n| Span { end: span.end - n, ..span }),
+            Filter::Lower => run.recase(<[u8]>::make_ascii_lowercase),
+            Filter::Upper => run.recase(<[u8]>::make_ascii_uppercase),
+            Filter::First(n) => run.slice(n, |_| 0..n),
+            Filter::Last(n) => run.slice(n, |len| len - n..len),
+            Filter::Skip(n) => run.slice(n, |len| n..len),
+            Filter::Drop(n) => run.slice(n, |len| 0..len - n),
             Filter::Unhex => run.unhex(width),
             Filter::UnhexAny => run.unhex(None),
             Filter::Hex => run.map(|value, out| expandable(value).map(|value| put_hex(out, value))),
@@ -123,74 +107,106 @@ impl Step {
 }
 
 /// One step over one batch.
-struct Run<'a> {
-    input: Values<'a>,
+struct Run<'a, 'b> {
+    input: Column<'a>,
     out: &'a mut Output,
-    bad: &'a mut Vec<(usize, Problem)>,
+    bad: &'b mut Vec<(usize, Problem)>,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a, '_> {
     #[inline(always)]
-    fn map(&mut self, mut convert: impl FnMut(&[u8], &mut Buffer) -> Result<(), Problem>) {
+    fn fill(&mut self, mut convert: impl FnMut(&[u8], &mut Buffer) -> Result<(), Problem>) {
         let Output { data, spans } = &mut *self.out;
-        spans.extend(self.input.iter().enumerate().map(|(row, value)| {
+        self.input.each(|row, value| {
             let start = data.len();
             if let Err(problem) = convert(value, data) {
                 data.truncate(start);
                 self.bad.push((row, problem));
             }
-            Span::new(start, data.len())
-        }));
+            spans.push(Span::new(start, data.len()));
+        });
     }
 
     #[inline(always)]
-    fn map_to<const N: usize>(&mut self, convert: impl Fn(&[u8]) -> Result<[u8; N], Problem>) {
-        self.map(|value, out| convert(value).map(|bytes| out.put(&bytes)));
+    fn map(mut self, convert: impl FnMut(&[u8], &mut Buffer) -> Result<(), Problem>) -> Column<'a> {
+        self.fill(convert);
+        Column::new(&self.out.data, &self.out.spans)
     }
 
-    fn decimal(&mut self, convert: impl Fn(&[u8]) -> Result<u64, &'static str>) {
+    #[inline(always)]
+    fn map_to<const N: usize>(self, convert: impl Fn(&[u8]) -> Result<[u8; N], Problem>) -> Column<'a> {
+        self.map(|value, out| convert(value).map(|bytes| out.put(&bytes)))
+    }
+
+    fn decimal(self, convert: impl Fn(&[u8]) -> Result<u64, &'static str>) -> Column<'a> {
         self.map(|value, out| {
             out.put(itoa::Buffer::new().format(convert(value)?).as_bytes());
             Ok(())
-        });
+        })
     }
 
-    fn digest<D: Digest>(&mut self) {
+    fn digest<D: Digest>(self) -> Column<'a> {
         self.map(|value, out| {
             put_hex(out, &D::digest(value));
             Ok(())
-        });
+        })
     }
 
     /// Copies the values end to end, so that one vectorised pass can convert them all.
     fn gather(&mut self) -> &mut [u8] {
-        self.map(|value, out| {
-            out.put(value);
-            Ok(())
-        });
+        match self.input {
+            Column::Even(even) => even.copy_to(self.out.data.extend(even.rows * even.width), even.width),
+            Column::Uneven { .. } => self.fill(|value, out| {
+                out.put(value);
+                Ok(())
+            }),
+        }
         &mut self.out.data
     }
 
-    #[inline(always)]
-    fn slice(&mut self, n: usize, cut: impl Fn(Span, u32) -> Span) {
-        let spans = self.input.spans;
-        let short = spans.iter().fold(false, |short, span| short | (span.len() < n));
-        if short {
-            self.bad.extend((0..spans.len()).filter(|&row| spans[row].len() < n).map(|row| (row, Problem::Shorter(n))));
+    /// The column that [`gather`](Self::gather) made, once every `SHRINK` bytes have become one.
+    fn gathered<const SHRINK: u32>(self) -> Column<'a> {
+        let Output { data, spans } = self.out;
+        if let Column::Even(even) = self.input {
+            return Column::Even(Even::packed(data, even.width / SHRINK as usize, even.rows));
         }
-        self.out.spans.extend(spans.iter().map(|&span| cut(span, (n as u32).min(span.end - span.start))));
+        spans.iter_mut().for_each(|span| *span = Span { start: span.start / SHRINK, end: span.end / SHRINK });
+        Column::new(data, spans)
     }
 
-    fn unhex(&mut self, width: Option<usize>) {
-        let fits = |len: usize| width.map_or(len.is_multiple_of(2), |width| len == width);
-        if self.input.spans.iter().fold(true, |all, span| all & fits(span.len())) {
-            if let Ok(bytes) = hex_simd::decode_inplace(self.gather()).map(|bytes| bytes.len()) {
-                self.out.data.truncate(bytes);
-                return self
-                    .out
-                    .spans
-                    .iter_mut()
-                    .for_each(|span| *span = Span { start: span.start / 2, end: span.end / 2 });
+    fn recase(mut self, convert: fn(&mut [u8])) -> Column<'a> {
+        convert(self.gather());
+        self.gathered::<1>()
+    }
+
+    /// `kept` gives the range to keep of a value with at least `n` bytes.
+    #[inline(always)]
+    fn slice(self, n: usize, kept: impl Fn(usize) -> Range<usize>) -> Column<'a> {
+        match self.input {
+            input if input.any_length(|len| len < n) => self.map(|value, out| {
+                if value.len() < n {
+                    return Err(Problem::Shorter(n));
+                }
+                out.put(&value[kept(value.len())]);
+                Ok(())
+            }),
+            Column::Even(even) => {
+                Column::Even(Even { data: &even.data[kept(even.width).start..], width: kept(even.width).len(), ..even })
+            }
+            Column::Uneven { data, spans } => {
+                let cut = |span: &Span| {
+                    Span::new(span.start as usize + kept(span.len()).start, span.start as usize + kept(span.len()).end)
+                };
+                self.out.spans.extend(spans.iter().map(cut));
+                Column::Uneven { data, spans: &self.out.spans }
+            }
+        }
+    }
+
+    fn unhex(mut self, width: Option<usize>) -> Column<'a> {
+        if !self.input.any_length(|len| width.map_or(!len.is_multiple_of(2), |width| len != width)) {
+            if hex_simd::decode_inplace(self.gather()).is_ok() {
+                return self.gathered::<2>();
             }
             self.out.data.clear();
             self.out.spans.clear();
@@ -201,7 +217,7 @@ impl Run<'_> {
             _ => hex_simd::decode(value, out.extend(value.len() / 2).as_out())
                 .map(drop)
                 .map_err(|_| "has an odd number of hex digits".into()),
-        });
+        })
     }
 }
 

@@ -1,13 +1,12 @@
 //! The first half of a job: chunks of input, through the layouts, into a partitioned store.
 
 use super::Setup;
+use super::emit::Emitter;
 use super::rejects::{Reject, Rejects};
 use crate::batch::{Batch, Chunk, Rows, Source};
 use crate::error::{Error, Result};
-use crate::format::slot::slot;
-use crate::group::{Feed, Filling, Store, TASK_BYTES};
+use crate::group::{Filling, Store, TASK_BYTES};
 use crate::layout::Evaluator;
-use crate::record::Record;
 use crate::shard::Lanes;
 use crate::units::Count;
 use crate::workers::Turn;
@@ -34,13 +33,9 @@ pub(super) fn ingest(setup: &Setup, lanes: &Lanes, source: &mut dyn Source) -> R
     let expected = source.input_bytes();
     let partitions = expected.map_or(u64::MAX, |bytes| bytes / TASK_BYTES + 1).min(resources.max_partitions() as u64);
     let filling = Filling::new(resources, partitions as usize, resources.allowance);
-    let shared = Shared {
-        setup,
-        lanes,
-        partition_scale: (partitions << 32) / u64::from(lanes.count()),
-        rejects: Mutex::new(Rejects::new(&setup.job)?),
-    };
-    let mut readers = resources.workers.states(|| (Rows::default(), Reader::new(&shared, filling.feed())));
+    let shared = Shared { setup, rejects: Mutex::new(Rejects::new(&setup.job)?) };
+    let emitter = || Emitter::new(lanes, partitions, resources.unit, filling.feed());
+    let mut readers = resources.workers.states(|| (Rows::default(), Reader::new(&shared, emitter())));
 
     setup.control().begin("reading", expected);
     let chunks = std::iter::from_fn(|| source.next_chunk().transpose());
@@ -49,7 +44,7 @@ pub(super) fn ingest(setup: &Setup, lanes: &Lanes, source: &mut dyn Source) -> R
         .run(chunks, &mut readers, |(rows, reader), mut chunk, turn| reader.chunk(&mut *chunk, rows, turn))?;
 
     let (records, writes) =
-        readers.into_iter().fold((0, 0), |sum, (_, reader)| (sum.0 + reader.records, sum.1 + reader.writes));
+        readers.into_iter().fold((0, 0), |sum, (_, reader)| (sum.0 + reader.records, sum.1 + reader.emitter.writes));
     let notes = source.finish()?;
     let rejected = shared.rejects.into_inner().unwrap().finish()?;
     check_enough(records, rejected, setup.job.min_records)?;
@@ -72,9 +67,6 @@ fn check_enough(records: u64, rejected: u64, least: Option<Count>) -> Result<()>
 
 struct Shared<'a> {
     setup: &'a Setup,
-    lanes: &'a Lanes,
-    /// Partitions for each lane, with 32 fractional bits.
-    partition_scale: u64,
     rejects: Mutex<Rejects>,
 }
 
@@ -82,22 +74,14 @@ struct Shared<'a> {
 struct Reader<'a> {
     shared: &'a Shared<'a>,
     evaluator: Evaluator<'a>,
-    feed: Feed<'a>,
+    emitter: Emitter<'a>,
     rejects: Vec<Reject>,
     records: u64,
-    writes: u64,
 }
 
 impl<'a> Reader<'a> {
-    fn new(shared: &'a Shared<'a>, feed: Feed<'a>) -> Self {
-        Self {
-            shared,
-            evaluator: Evaluator::new(&shared.setup.program),
-            feed,
-            rejects: Vec::new(),
-            records: 0,
-            writes: 0,
-        }
+    fn new(shared: &'a Shared<'a>, emitter: Emitter<'a>) -> Self {
+        Self { shared, evaluator: Evaluator::new(&shared.setup.program), emitter, rejects: Vec::new(), records: 0 }
     }
 
     fn chunk(&mut self, chunk: &mut dyn Chunk, rows: &mut Rows, turn: &Turn<'_>) -> Result<()> {
@@ -118,7 +102,7 @@ impl<'a> Reader<'a> {
         // A bad record comes before whatever stopped the chunk after it.
         let lines = lines.or_else(|error| report(&mut self.rejects).and(Err(error)))?;
         shared.setup.control().advance(chunk.input_bytes());
-        self.feed.end_task(turn, || {
+        self.emitter.feed.end_task(turn, || {
             report(&mut self.rejects)?;
             shared.rejects.lock().unwrap().end_chunk(&place, lines);
             Ok(())
@@ -126,24 +110,9 @@ impl<'a> Reader<'a> {
     }
 
     fn batch(&mut self, batch: Batch<'_>, turn: &Turn<'_>) -> Result<()> {
-        let Shared { lanes, partition_scale, .. } = *self.shared;
         let evaluated = self.evaluator.run(batch);
         self.rejects.extend(evaluated.faults.iter().map(|fault| Reject::new(fault, &batch)));
         self.records += (batch.rows.len() - evaluated.faults.len()) as u64;
-        for row in evaluated.good_rows() {
-            let shard_value = evaluated.shard_value(row);
-            evaluated.each_write(
-                row,
-                #[inline(always)]
-                |write| {
-                    let lane = lanes.lane(slot(write.key), shard_value);
-                    let record =
-                        Record { lane, kind: write.kind, key: write.key, field: write.field, value: write.value };
-                    self.writes += 1;
-                    self.feed.push(((u64::from(lane) * partition_scale) >> 32) as usize, &record, turn)
-                },
-            )?;
-        }
-        Ok(())
+        self.emitter.emit(&evaluated, turn)
     }
 }

@@ -1,6 +1,7 @@
 //! A job's two halves: [`Setup::ingest`] reads all input into a store, and [`Dataset::drain`] hands
 //! its keys to whatever writes, prices, loads or checks them.
 
+mod emit;
 mod ingest;
 mod rejects;
 
