@@ -145,6 +145,7 @@ fn fault(program: &Program, node: Node, row: usize, value: &[u8], problem: Probl
     let (cause, hint) = match problem {
         Problem::Unfit(cause) => (cause.to_owned(), None),
         Problem::Shorter(n) => (format!("is shorter than the {n} bytes that the layout cuts from it"), None),
+        Problem::Length(n) => (format!("is not {n} bytes long"), None),
         Problem::Width(width) => (
             format!("has {} hex digits, but the first record has {width}", value.len()),
             Some("look for a cut-off line or another kind of digest; if widths really vary, write unhex:any".into()),
@@ -265,6 +266,7 @@ mod tests {
             ("div:1000", "18446744073709551615", b"18446744073709551"),
             ("mod:100", "007", b"7"),
             ("unhex|uint", "0100", b"256"),
+            ("canonical|width:1", "0", b"0"),
             ("pack:3", "258", b"\x00\x01\x02"),
         ];
         for (filters, value, expected) in cases {
@@ -284,6 +286,8 @@ mod tests {
             ("mod:2", "", "not a whole number"),
             ("uint", "123456789", "1 to 8 bytes"),
             ("pack:1", "256", "too large"),
+            ("canonical", "007", "leading zero"),
+            ("width:2", "abc", "not 2 bytes long"),
         ] {
             let result = filtered(filters, &[value]).remove(0);
             assert!(result.as_ref().is_err_and(|found| found.contains(cause)), "{filters}: {result:?}");

@@ -27,9 +27,13 @@ pub enum Filter {
     Uint,
     /// 1 to 8.
     Pack(usize),
+    /// Changes nothing, and refuses all but an unsigned 64-bit decimal without leading zeros.
+    Canonical,
+    /// Changes nothing, and refuses a value of any other length.
+    Width(usize),
 }
 
-const WITHOUT_NUMBER: [(&str, Filter); 12] = [
+const WITHOUT_NUMBER: [(&str, Filter); 13] = [
     ("lower", Filter::Lower),
     ("upper", Filter::Upper),
     ("unhex", Filter::Unhex),
@@ -42,6 +46,7 @@ const WITHOUT_NUMBER: [(&str, Filter); 12] = [
     ("sha256", Filter::Sha256),
     ("crc32", Filter::Crc32),
     ("uint", Filter::Uint),
+    ("canonical", Filter::Canonical),
 ];
 
 impl Filter {
@@ -62,13 +67,14 @@ impl Filter {
             "last" => Self::Last(length()?),
             "skip" => Self::Skip(length()?),
             "drop" => Self::Drop(length()?),
+            "width" => Self::Width(length()?),
             "div" => Self::Div(number(1, u64::MAX)?),
             "mod" => Self::Mod(number(1, u64::MAX)?),
             "pack" => Self::Pack(number(1, 8)? as usize),
             _ => {
                 let others = WITHOUT_NUMBER.map(|(name, _)| name).join(", ");
                 return Err(format!(
-                    "`{text}` is not a filter; the filters are first:N, last:N, skip:N, drop:N, div:N, mod:N, pack:N, {others}"
+                    "`{text}` is not a filter; the filters are first:N, last:N, skip:N, drop:N, div:N, mod:N, pack:N, width:N, {others}"
                 ));
             }
         })
@@ -82,6 +88,7 @@ impl fmt::Display for Filter {
             Self::Last(n) => write!(f, "last:{n}"),
             Self::Skip(n) => write!(f, "skip:{n}"),
             Self::Drop(n) => write!(f, "drop:{n}"),
+            Self::Width(n) => write!(f, "width:{n}"),
             Self::Div(n) => write!(f, "div:{n}"),
             Self::Mod(n) => write!(f, "mod:{n}"),
             Self::Pack(n) => write!(f, "pack:{n}"),

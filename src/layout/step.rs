@@ -39,6 +39,7 @@ pub(super) enum Problem {
     /// Completes "column 2 ...".
     Unfit(&'static str),
     Shorter(usize),
+    Length(usize),
     Width(usize),
 }
 
@@ -73,6 +74,11 @@ impl Step {
             Filter::Last(n) => run.slice(n, |len| len - n..len),
             Filter::Skip(n) => run.slice(n, |len| n..len),
             Filter::Drop(n) => run.slice(n, |len| 0..len - n),
+            Filter::Width(n) => run.check(|value| if value.len() == n { Ok(()) } else { Err(Problem::Length(n)) }),
+            Filter::Canonical => run.check(|value| match value {
+                [b'0', _, ..] => Err("has a leading zero, which the layout would lose".into()),
+                _ => Ok(parse_unsigned(value).map(drop)?),
+            }),
             Filter::Unhex => run.unhex(width),
             Filter::UnhexAny => run.unhex(None),
             Filter::Hex => run.map(|value, out| expandable(value).map(|value| put_hex(out, value))),
@@ -172,6 +178,12 @@ impl<'a> Run<'a, '_> {
         }
         spans.iter_mut().for_each(|span| *span = Span { start: span.start / SHRINK, end: span.end / SHRINK });
         Column::new(data, spans)
+    }
+
+    #[inline(always)]
+    fn check(self, check: impl Fn(&[u8]) -> Result<(), Problem>) -> Column<'a> {
+        self.input.each(|row, value| self.bad.extend(check(value).err().map(|problem| (row, problem))));
+        self.input
     }
 
     fn recase(mut self, convert: fn(&mut [u8])) -> Column<'a> {
