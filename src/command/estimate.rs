@@ -5,7 +5,7 @@ use crate::control::Control;
 use crate::error::Result;
 use crate::job::Job;
 use crate::pipeline::Setup;
-use crate::report::{Report, Reporter};
+use crate::report::{Page, Report, Reporter};
 
 /// Says how much memory a server needs for the job's data.
 pub fn estimate(job: &Job, control: &Control) -> Result<Report> {
@@ -15,7 +15,10 @@ pub fn estimate(job: &Job, control: &Control) -> Result<Report> {
 
 pub(crate) fn estimate_from(setup: &Setup, source: &mut dyn Source) -> Result<Report> {
     let reporter = Reporter::new(setup, setup.job.format.unwrap_or_default())?;
-    let dataset = setup.ingest(source)?;
+    let page = Page::new(&setup.job)?;
+    let dataset = reporter.ingest(source)?;
     let (totals, states) = dataset.drain("measuring", &reporter)?;
-    reporter.finish(&dataset.intake, totals, states)
+    let report = reporter.finish(&dataset.intake, totals, states)?;
+    page.publish(&report, &[])?;
+    Ok(report)
 }

@@ -1,24 +1,44 @@
 //! What a job tells its user.
+//!
+//! A `Reporter` tallies the keys as they pass (`tally`), prices each shard (`memory`), adds advice
+//! (`advice`) and applies the checks (`gate`). The result prints as text (`text`), JSON or a page.
 
+mod advice;
 mod delivery;
+mod gate;
+mod histogram;
+mod html;
+mod memory;
+pub(crate) mod project;
+mod reporter;
+mod tally;
+mod text;
 
+pub use advice::{Advice, Topic};
 pub use delivery::{Delivery, ShardFile};
+pub use histogram::{Bar, Spread};
+pub(crate) use html::{ChartedCandidate, Page};
+pub use memory::{EncodingReport, MemoryReport, Usage};
+pub(crate) use reporter::Reporter;
 
-use crate::error::Result;
-use crate::group::{Consumer, Group, Totals};
-use crate::job::OutputFormat;
-use crate::pipeline::{Intake, Setup};
-use crate::units::Count;
-use crate::workers::Turn;
+use crate::target::{Allocator, Target};
 use serde::Serialize;
-use std::fmt;
+use std::collections::BTreeMap;
+
+/// The format of the reports that this release writes. Later releases read it as a baseline.
+const VERSION: u32 = 1;
 
 /// The result of a job. Serialises as `--json` prints it, and displays as the command prints it.
+///
+/// The counts of records and keys are those of the input. Memory and what explains it are for what
+/// was asked: with `--project` and `--copies`, that many records and copies.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Report {
     /// The format of this report.
     pub version: u32,
+    /// The job's layouts.
+    pub layouts: Vec<String>,
     /// Good records in the input.
     pub records: u64,
     /// Bad records that were left out.
@@ -29,9 +49,34 @@ pub struct Report {
     pub keys: u64,
     /// What was inferred about the input.
     pub input_notes: Vec<String>,
+    /// The allocator that the figures are for.
+    pub allocator: Allocator,
+    /// How many loads of this size the figures count.
+    pub copies: u32,
+    /// The sum over all shards, for each target. Empty if the sample cannot support `--project`.
+    pub memory: BTreeMap<Target, MemoryReport>,
+    /// With `--project` or `--copies`, what one copy of the input itself needs.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub input_memory: BTreeMap<Target, Usage>,
+    /// What the figures rest on, one sentence each.
+    pub assumptions: Vec<String>,
+    /// For each type of collection, how many entries its keys have.
+    pub entries_per_key: Vec<Spread>,
+    /// The largest keys of the input, largest first.
+    pub largest_keys: Vec<LargeKey>,
+    /// What could be better.
+    pub advice: Vec<Advice>,
     /// One for each shard, if the job has a shard option.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub shards: Vec<ShardReport>,
+    /// The memory of the largest shard over that of the average one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skew: Option<f64>,
+    /// The job's `--budget`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget_bytes: Option<u64>,
+    /// One line for each check that said yes.
+    pub passed_checks: Vec<String>,
     /// One line for each check that said no. Nothing is published if there are any.
     pub failed_checks: Vec<String>,
     /// What was written.
@@ -46,60 +91,54 @@ pub struct ShardReport {
     /// Its file, once one is written.
     #[serde(flatten)]
     pub file: Option<ShardFile>,
+    /// The first and last slot of each range that it owns; none for a standalone server.
+    pub slots: Vec<[u16; 2]>,
     /// Keys in this shard.
     pub keys: u64,
+    /// What it needs on each target.
+    pub memory: BTreeMap<Target, Usage>,
 }
 
-/// The consumer that gathers a report.
-pub(crate) struct Reporter<'a> {
-    setup: &'a Setup,
+/// One of the largest keys.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LargeKey {
+    /// Its name in quotes, with escapes for what is not printable ASCII, cut after 80 bytes.
+    pub key: String,
+    /// `string`, `hash`, `set`, `zset`, `list` or `bitmap`.
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    /// Fields, members or elements; 1 for a string.
+    pub entries: u64,
+    /// Its memory on each target, without its share of the keyspace's tables.
+    pub bytes: BTreeMap<Target, u64>,
 }
 
-impl<'a> Reporter<'a> {
-    /// `format` is how the data will reach the server. Checks the report's options before any work.
-    pub fn new(setup: &'a Setup, _format: OutputFormat) -> Result<Self> {
-        Ok(Self { setup })
+impl Report {
+    /// The target that needs the most memory. Details are shown for it.
+    fn heaviest(&self) -> Option<(Target, &MemoryReport)> {
+        self.memory.iter().map(|(target, memory)| (*target, memory)).max_by_key(|(_, memory)| memory.usage.used_bytes)
     }
 
-    pub fn finish(&self, intake: &Intake, totals: Totals, states: Vec<Vec<u64>>) -> Result<Report> {
-        let shard = |shard: usize| ShardReport { file: None, keys: states.iter().map(|keys| keys[shard]).sum() };
-        let sharded = self.setup.sharding != crate::shard::Sharding::Single;
-        Ok(Report {
-            version: 1,
-            records: intake.records,
-            rejected: intake.rejected,
-            duplicates: intake.writes - totals.entries,
-            keys: totals.keys,
-            input_notes: intake.notes.clone(),
-            shards: (0..self.setup.sharding.shards()).filter(|_| sharded).map(shard).collect(),
-            failed_checks: Vec::new(),
-            output: None,
-        })
-    }
-}
-
-impl Consumer for Reporter<'_> {
-    type State = Vec<u64>;
-
-    fn state(&self) -> Vec<u64> {
-        vec![0; self.setup.sharding.shards()]
-    }
-
-    fn group(&self, keys: &mut Vec<u64>, group: &Group<'_>, _: &Turn<'_>) -> Result<()> {
-        keys[group.shard] += 1;
-        Ok(())
+    /// What the fullest server needs on `target`, and its number if the job has shards.
+    fn fullest(&self, target: Target) -> (Option<usize>, &Usage) {
+        let shards = self.shards.iter().enumerate().map(|(index, shard)| (Some(index), &shard.memory[&target]));
+        shards.rev().max_by_key(|(_, usage)| usage.used_bytes).unwrap_or((None, &self.memory[&target].usage))
     }
 }
 
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "{} records, {} duplicates, {} keys",
-            Count(self.records),
-            Count(self.duplicates),
-            Count(self.keys)
-        )?;
-        self.output.iter().try_for_each(|output| output.fmt(f))
-    }
+fn type_name(kind: crate::record::Kind) -> &'static str {
+    ["string", "hash", "set", "zset", "list", "bitmap"][kind as usize]
+}
+
+/// `1 key` or `1,500 keys`.
+fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", crate::units::Count(count), if count == 1 { "" } else { "s" })
+}
+
+/// `part` as a percentage of `whole`, with as many digits as it takes to show that it is not zero.
+fn percent(part: u64, whole: u64) -> String {
+    let share = 100.0 * part as f64 / whole.max(1) as f64;
+    let decimals = if part == 0 { 0 } else { (-share.log10().floor()).max(1.0) as usize };
+    format!("{share:.decimals$}%")
 }

@@ -1,0 +1,219 @@
+//! What could be better about a job, said only where it applies.
+
+use super::memory::Servers;
+use super::{Report, counted, percent};
+use crate::model::Census;
+use crate::record::Kind;
+use crate::shape::Shape;
+use crate::target::{Encoding, Limits, Target};
+use crate::units::{Count, Size};
+use serde::{Deserialize, Serialize};
+
+/// A key with more bytes or entries than these stalls a server that deletes, expires or moves it.
+const LARGE_BYTES: u64 = 1_000_000;
+const LARGE_ENTRIES: u64 = 30_000;
+/// More than an entry costs beyond its bytes in any encoding.
+const MOST_PER_ENTRY: u64 = 200;
+/// A key is just past a threshold if it fits this many times the threshold.
+const JUST_PAST: u64 = 2;
+/// A saving below this share of the memory is not worth a change.
+const WORTHWHILE: f64 = 0.005;
+/// Shards are uneven if the largest is this many times the average, and [`LARGE_BYTES`] above it.
+const UNEVEN: f64 = 1.25;
+/// A target with every compact encoding.
+const COMPACT_TARGET: Target = Target::Redis72;
+
+/// One thing that could be better.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Advice {
+    /// What it is about.
+    pub topic: Topic,
+    /// What is the matter and what to do.
+    pub message: String,
+    /// What following it saves, where that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub saving_bytes: Option<u64>,
+}
+
+/// The subjects of [`Advice`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Topic {
+    /// Keys over 1 MB or 30,000 entries.
+    LargeKeys,
+    /// Keys that just miss a compact encoding.
+    PastThreshold,
+    /// One shard holds much more than its share.
+    UnevenShards,
+    /// The data does not fit the `maxmemory` of `--server-config`.
+    Maxmemory,
+}
+
+/// The keys that draw advice.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Findings {
+    large_keys: f64,
+    /// The thresholds that a key which is just past them would fit.
+    raised: Limits,
+    /// In the order of [`SETTINGS`].
+    past: [Past; SETTINGS.len()],
+}
+
+/// The plural and the start of the settings' names, for each compact encoding.
+const SETTINGS: [(&str, &str); 4] = [
+    ("hashes", "hash-max-listpack"),
+    ("sets", "set-max-listpack"),
+    ("sorted sets", "zset-max-listpack"),
+    ("sets of integers", "set-max-intset"),
+];
+
+/// The keys that are just past the thresholds of one encoding.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Past {
+    keys: f64,
+    most_entries: u64,
+    longest: u64,
+    as_they_are: Census,
+    if_raised: Census,
+}
+
+impl Findings {
+    pub fn new(limits: &Limits) -> Self {
+        let mut raised = *limits;
+        let compact = [&mut raised.hash, &mut raised.set, &mut raised.zset];
+        let thresholds = compact.into_iter().flat_map(|limit| [&mut limit.entries, &mut limit.value]);
+        thresholds.chain([&mut raised.intset_entries]).for_each(|limit| *limit = limit.saturating_mul(JUST_PAST));
+        let past = SETTINGS.map(|_| Past {
+            keys: 0.0,
+            most_entries: 0,
+            longest: 0,
+            as_they_are: Census::new(limits, false),
+            if_raised: Census::new(&raised, false),
+        });
+        Self { large_keys: 0.0, raised, past }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, servers: &Servers<'_>, key_len: usize, shape: &Shape, keys: f64) {
+        if shape.fields.bytes + shape.values.bytes + MOST_PER_ENTRY * shape.entries > LARGE_BYTES / 2 {
+            self.add_if_large(servers, key_len, shape, keys);
+        }
+        if servers.setup.server.config.limits.encoding(COMPACT_TARGET, shape) == Encoding::Table {
+            self.add_if_just_past(key_len, shape, keys);
+        }
+    }
+
+    #[cold]
+    fn add_if_large(&mut self, servers: &Servers<'_>, key_len: usize, shape: &Shape, keys: f64) {
+        let is_heavy = |&target: &Target| servers.standalone(target).price_key(key_len, shape).0 > LARGE_BYTES;
+        if (shape.entries > LARGE_ENTRIES && shape.kind != Kind::Bitmap) || servers.targets.iter().any(is_heavy) {
+            self.large_keys += keys;
+        }
+    }
+
+    #[cold]
+    fn add_if_just_past(&mut self, key_len: usize, shape: &Shape, keys: f64) {
+        let past = &mut self.past[match (self.raised.encoding(COMPACT_TARGET, shape), shape.kind) {
+            (Encoding::Listpack, Kind::Hash) => 0,
+            (Encoding::Listpack, Kind::Set) => 1,
+            (Encoding::Listpack, Kind::Zset) => 2,
+            (Encoding::Intset, _) => 3,
+            _ => return,
+        }];
+        past.keys += keys;
+        past.most_entries = past.most_entries.max(shape.entries);
+        past.longest = past.longest.max(shape.fields.longest.max(shape.values.longest).into());
+        past.as_they_are.add_expected(key_len, shape, keys);
+        past.if_raised.add_expected(key_len, shape, keys);
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.large_keys += other.large_keys;
+        for (ours, theirs) in self.past.iter_mut().zip(&other.past) {
+            ours.keys += theirs.keys;
+            ours.most_entries = ours.most_entries.max(theirs.most_entries);
+            ours.longest = ours.longest.max(theirs.longest);
+            ours.as_they_are.merge(&theirs.as_they_are);
+            ours.if_raised.merge(&theirs.if_raised);
+        }
+    }
+
+    /// The advice for a report whose memory is filled in.
+    pub fn advice(&self, servers: &Servers<'_>, report: &Report) -> Vec<Advice> {
+        let Some((target, _)) = report.heaviest() else { return Vec::new() };
+        let thresholds = (0..SETTINGS.len()).map(|index| self.past_threshold(index, servers, report));
+        let others = [uneven_shards(report, target), over_maxmemory(servers, report, target)];
+        [self.large_keys()].into_iter().chain(thresholds).chain(others).flatten().collect()
+    }
+
+    fn large_keys(&self) -> Option<Advice> {
+        let keys = self.large_keys.round() as u64;
+        let message = format!(
+            "Large keys: {} over 1 MB or {} entries. Such a key stalls the server when it is deleted, expires or \
+             moves to another node. Spread the entries over more keys; `rdbforge plan` finds such a layout.",
+            counted(keys, "key"),
+            Count(LARGE_ENTRIES),
+        );
+        (keys > 0).then_some(Advice { topic: Topic::LargeKeys, message, saving_bytes: None })
+    }
+
+    fn past_threshold(&self, index: usize, servers: &Servers<'_>, report: &Report) -> Option<Advice> {
+        let (past, (plural, setting)) = (&self.past[index], SETTINGS[index]);
+        let saving = |&target: &Target| {
+            let price = |census: &Census| census.price(&servers.standalone(target)).used_bytes;
+            (price(&past.as_they_are).saturating_sub(price(&past.if_raised)) * u64::from(report.copies), target)
+        };
+        let (saving, target) = servers.targets.iter().map(saving).max()?;
+        let used = report.memory[&target].usage.used_bytes;
+        if past.keys < 0.5 || (saving as f64) < WORTHWHILE * used as f64 {
+            return None;
+        }
+
+        let limits = &servers.setup.server.config.limits;
+        let listpacks = [limits.hash, limits.set, limits.zset].map(|limit| (limit.entries, limit.value));
+        let (entries, value) = listpacks.get(index).copied().unwrap_or((limits.intset_entries, u64::MAX));
+        let (mut passed, mut raised) = (Vec::new(), Vec::new());
+        for (name, found, limit) in [("entries", past.most_entries, entries), ("value", past.longest, value)] {
+            if found > limit {
+                passed.push(format!("{setting}-{name} {limit}"));
+                raised.push(format!("`{setting}-{name} {}`", limit * JUST_PAST));
+            }
+        }
+        let fewer = if past.longest > value { "" } else { "Spread the entries over more keys, or " };
+        let message = format!(
+            "Just past a threshold: {} of the {plural} exceed {} and lose the compact encoding, which costs {} on \
+             {target}, {} of the total. {fewer}{} {} on the server, at the price of slower reads.",
+            Count(past.keys.round() as u64),
+            passed.join(" or "),
+            Size(saving),
+            percent(saving, used),
+            if fewer.is_empty() { "Set" } else { "set" },
+            raised.join(" and "),
+        );
+        Some(Advice { topic: Topic::PastThreshold, message, saving_bytes: Some(saving) })
+    }
+}
+
+fn uneven_shards(report: &Report, target: Target) -> Option<Advice> {
+    let (skew, (shard, fullest)) = (report.skew?, report.fullest(target));
+    let message = format!(
+        "Uneven shards: shard {} needs {skew:.2} times the average. More and smaller keys spread better; a hash tag \
+         puts all of its keys on one shard.",
+        shard?
+    );
+    let is_uneven = skew > UNEVEN && fullest.used_bytes as f64 * (1.0 - 1.0 / skew) > LARGE_BYTES as f64;
+    is_uneven.then_some(Advice { topic: Topic::UnevenShards, message, saving_bytes: None })
+}
+
+fn over_maxmemory(servers: &Servers<'_>, report: &Report, target: Target) -> Option<Advice> {
+    let (limit, needed) = (servers.setup.server.config.maxmemory, report.fullest(target).1.at_most());
+    let message = format!(
+        "Over maxmemory: one {target} server needs {}, and its configuration allows {}, so it would evict keys or \
+         refuse writes. Raise maxmemory or add shards.",
+        Size(needed),
+        Size(limit)
+    );
+    (limit > 0 && needed > limit).then_some(Advice { topic: Topic::Maxmemory, message, saving_bytes: None })
+}

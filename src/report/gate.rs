@@ -1,0 +1,150 @@
+//! The checks that let a job pass or fail: `--budget`, and `--baseline` with `--max-growth`.
+
+use super::{Report, VERSION, percent};
+use crate::error::{Error, Result};
+use crate::job::Job;
+use crate::target::{Allocator, Server, Target};
+use crate::units::{Count, Percent, Size};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::io::BufReader;
+use std::path::Path;
+
+const HOW_TO_MAKE: &str = "make a baseline with the same options: rdbforge estimate ... --json > baseline.json";
+
+pub(super) struct Gate {
+    budget: Option<Size>,
+    growth: Option<(Baseline, Percent)>,
+}
+
+/// The fields of a report, or of a manifest, that a later run compares with.
+#[derive(Deserialize)]
+struct Baseline {
+    version: Option<u32>,
+    allocator: Option<Allocator>,
+    copies: Option<u32>,
+    projection: Option<Projected>,
+    /// By name, since a later release may know more targets.
+    memory: BTreeMap<String, Used>,
+}
+
+#[derive(Deserialize)]
+struct Projected {
+    records: u64,
+}
+
+#[derive(Deserialize)]
+struct Used {
+    used_bytes: u64,
+}
+
+impl Gate {
+    /// Reads the baseline, so that a bad one stops the job before any work.
+    pub fn new(job: &Job, server: &Server) -> Result<Self> {
+        let growth = match (&job.baseline, job.max_growth) {
+            (Some(path), Some(limit)) => Some((Baseline::read(path, job, server)?, limit)),
+            (Some(_), None) => {
+                return Err(
+                    Error::job("--baseline does not say how much growth is too much").with_hint("add --max-growth 10%")
+                );
+            }
+            (None, Some(_)) => {
+                return Err(Error::job("--max-growth has no --baseline to compare with").with_hint(HOW_TO_MAKE));
+            }
+            (None, None) => None,
+        };
+        Ok(Self { budget: job.budget, growth })
+    }
+
+    /// Adds a line for each check to the report.
+    pub fn judge(&self, report: &mut Report) {
+        let budget = self.budget.map(|budget| check_budget(report, budget));
+        let growth = self.growth.as_ref().map(|(baseline, limit)| baseline.check_growth(report, *limit));
+        for verdict in [budget, growth].into_iter().flatten() {
+            match verdict {
+                Ok(line) => report.passed_checks.push(line),
+                Err(line) => report.failed_checks.push(line),
+            }
+        }
+    }
+}
+
+/// A line that says by how much a check passed or failed.
+type Verdict = std::result::Result<String, String>;
+
+fn unjudged(check: &str) -> String {
+    format!("{check} not checked: the sample cannot support the projection")
+}
+
+fn check_budget(report: &Report, budget: Size) -> Verdict {
+    let servers = report.memory.keys().map(|&target| (target, report.fullest(target)));
+    let (target, (shard, usage)) =
+        servers.max_by_key(|(_, (_, usage))| usage.at_most()).ok_or_else(|| unjudged("budget"))?;
+    let needed = usage.at_most();
+    let facts = format!(
+        "{} needs {}{} on {target}, and the budget is {budget}",
+        shard.map_or("the data".into(), |shard| format!("shard {shard}")),
+        if usage.range_bytes.is_some() { "up to " } else { "" },
+        Size(needed),
+    );
+    let gap = needed.abs_diff(budget.0);
+    let by = format!("{} ({})", Size(gap), percent(gap, budget.0));
+    if needed <= budget.0 {
+        Ok(format!("within budget by {by}: {facts}"))
+    } else {
+        Err(format!("over budget by {by}: {facts}"))
+    }
+}
+
+impl Baseline {
+    fn read(path: &Path, job: &Job, server: &Server) -> Result<Self> {
+        let wrong = |what: String| Error::job(format!("the baseline {} {what}", path.display())).with_hint(HOW_TO_MAKE);
+        let file = std::fs::File::open(path)
+            .map_err(|cause| Error::io("read the baseline", path, cause).with_hint(HOW_TO_MAKE))?;
+        let text = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file);
+        let baseline: Self = serde_json::from_reader(BufReader::new(text))
+            .map_err(|cause| wrong(format!("is not a JSON report: {cause}")))?;
+
+        if let Some(version) = baseline.version.filter(|version| *version > VERSION) {
+            return Err(wrong(format!("has version {version}, and this release reads up to {VERSION}"))
+                .with_hint("upgrade rdbforge"));
+        }
+        let is_missing = |target: &Target| !baseline.memory.contains_key(target.name());
+        // A job for any server also covers the targets that came after its baseline.
+        let has_several = server.target.is_none() && Target::all().filter(|target| !is_missing(target)).count() > 1;
+        if let Some(target) = server.report_targets().into_iter().find(is_missing).filter(|_| !has_several) {
+            let names: Vec<_> = baseline.memory.keys().collect();
+            return Err(wrong(format!("was made for another target: it has {names:?}, but not {target}")));
+        }
+        if baseline.allocator.unwrap_or_default() != server.allocator {
+            return Err(wrong("was made for another --allocator".into()));
+        }
+        if baseline.copies.unwrap_or(1) != job.copies.unwrap_or(1) {
+            return Err(wrong(format!("was made with --copies {}", baseline.copies.unwrap_or(1))));
+        }
+        match baseline.projection.as_ref().map(|projection| Count(projection.records)) {
+            records if records == job.project => Ok(baseline),
+            Some(records) => Err(wrong(format!("was made with --project {}", records.0))),
+            None => Err(wrong("was made without --project".into())),
+        }
+    }
+
+    /// Judges the target that has grown the most.
+    fn check_growth(&self, report: &Report, limit: Percent) -> Verdict {
+        let pairs = report.memory.iter().filter_map(|(target, now)| {
+            Some((*target, self.memory.get(target.name())?.used_bytes, now.usage.used_bytes))
+        });
+        let ratio = |&(_, before, now): &(Target, u64, u64)| now as f64 / before.max(1) as f64;
+        let (target, before, now) =
+            pairs.max_by(|a, b| ratio(a).total_cmp(&ratio(b))).ok_or_else(|| unjudged("growth"))?;
+        let change = percent(now.abs_diff(before), before);
+        let facts = format!("{target} needs {}, and the baseline has {}", Size(now), Size(before));
+        if now < before {
+            Ok(format!("memory shrank by {change}: {facts}"))
+        } else if 100.0 * (now - before) as f64 <= limit.0 * before as f64 {
+            Ok(format!("memory grew by {change}, within the limit of {limit}: {facts}"))
+        } else {
+            Err(format!("memory grew by {change}, over the limit of {limit}: {facts}"))
+        }
+    }
+}

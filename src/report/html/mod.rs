@@ -1,0 +1,50 @@
+//! The report as one web page that needs no other file.
+
+use super::Report;
+use crate::error::{Error, Result};
+use crate::job::Job;
+use crate::publish::Destination;
+use std::io::Write;
+
+/// One layout that `plan` considered.
+#[derive(Clone, Debug)]
+pub(crate) struct ChartedCandidate {
+    /// Its commands.
+    pub layouts: Vec<String>,
+    pub used_bytes: u64,
+    /// The server's time for one read, as a multiple of a plain `GET`.
+    pub read_cost: f64,
+    /// What sets it apart, such as "recommended" or "as given"; may be empty.
+    pub label: String,
+}
+
+/// Where `--html` goes, if the job has that option.
+pub(crate) struct Page(Option<Destination>);
+
+impl Page {
+    /// Checks, before any work, that the page can be written.
+    pub fn new(job: &Job) -> Result<Self> {
+        let Some(path) = &job.html else { return Ok(Self(None)) };
+        let absolute = |path: &std::path::PathBuf| std::path::absolute(path).ok();
+        if job.output.iter().chain(&job.rejects).any(|other| absolute(other) == absolute(path)) {
+            return Err(Error::job(format!("--html {} is also another output of this job", path.display()))
+                .with_hint("choose another name for the page"));
+        }
+        Ok(Self(Some(Destination::file(path, job)?)))
+    }
+
+    /// Writes the page, whether or not the checks passed. `candidates` come best first.
+    pub fn publish(&self, report: &Report, candidates: &[ChartedCandidate]) -> Result<()> {
+        let Some(destination) = &self.0 else { return Ok(()) };
+        let file = destination.create_file()?;
+        file.file().write_all(render(report, candidates).as_bytes()).map_err(|cause| file.write_error(cause))?;
+        file.publish()
+    }
+}
+
+fn render(report: &Report, _: &[ChartedCandidate]) -> String {
+    format!(
+        "<!doctype html><meta charset=utf-8><pre>{}</pre>",
+        report.to_string().replace('&', "&amp;").replace('<', "&lt;")
+    )
+}

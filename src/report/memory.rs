@@ -1,0 +1,206 @@
+//! From the model's `used_memory` to the figures that size a machine.
+
+use super::type_name;
+use crate::format::slot::SLOTS;
+use crate::job::OutputFormat;
+use crate::model::{Conditions, Load, Memory};
+use crate::pipeline::Setup;
+use crate::shard::Sharding;
+use crate::target::Target;
+use serde::Serialize;
+
+/// The resident size of a server without keys, low and high.
+const EMPTY_RSS: [u64; 2] = [10_000_000, 16_000_000];
+/// Growth of the resident size for each byte of `used_memory`, low and high, as measured after loads.
+const RSS_FACTOR: [f64; 2] = [0.98, 1.2];
+
+/// What one server needs, or several together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The rise in `used_memory` over the empty server, once it has settled.
+    pub used_bytes: u64,
+    /// With `--project`, the least and the most that `used_bytes` may turn out to be.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub range_bytes: Option<[u64; 2]>,
+    /// The highest rise in `used_memory` while loading.
+    pub peak_bytes: u64,
+    /// The resident size of the process after the load, low and high.
+    pub rss_bytes: [u64; 2],
+    /// RAM that also holds a fork during which every key is written.
+    pub provision_bytes: u64,
+}
+
+/// What a job needs on one target, and where the bytes go.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct MemoryReport {
+    /// The totals.
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// `used_bytes` for each record that the figures count.
+    pub bytes_per_record: f64,
+    /// Keys, fields and values as they are stored. This and the next four add up to `used_bytes`.
+    pub payload_bytes: u64,
+    /// Objects, string headers, and the framing of packed entries.
+    pub overhead_bytes: u64,
+    /// Hash tables, skip lists and list nodes.
+    pub table_bytes: u64,
+    /// What the same keys would save without a TTL.
+    pub expiry_bytes: u64,
+    /// What the allocator grants beyond what is asked for.
+    pub rounding_bytes: u64,
+    /// The keys by type and encoding.
+    pub encodings: Vec<EncodingReport>,
+}
+
+/// The keys of one type in one encoding.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct EncodingReport {
+    /// `string`, `hash`, `set`, `zset`, `list` or `bitmap`.
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    /// As `OBJECT ENCODING` names it.
+    pub encoding: &'static str,
+    /// How many there are.
+    pub keys: u64,
+    /// Their fields, members or elements.
+    pub entries: u64,
+    /// Their memory, with their share of the keyspace's tables.
+    pub bytes: u64,
+}
+
+impl Usage {
+    /// The most that `used_bytes` may be, which is what a budget judges.
+    pub(super) fn at_most(&self) -> u64 {
+        self.range_bytes.map_or(self.used_bytes, |[_, high]| high)
+    }
+}
+
+impl MemoryReport {
+    /// Adds one server, and returns its own figures. `correction` scales the model's bytes, and `range`
+    /// gives the ends of a projection's range as multiples of the result.
+    pub(super) fn add_server(&mut self, memory: &Memory, correction: f64, range: Option<[f64; 2]>) -> Usage {
+        let scale = |bytes: u64, factor: f64| (bytes as f64 * factor).round() as u64;
+        let mut used_bytes = 0;
+        for (total, part) in [
+            (&mut self.payload_bytes, memory.payload),
+            (&mut self.overhead_bytes, memory.overhead),
+            (&mut self.table_bytes, memory.tables),
+            (&mut self.expiry_bytes, memory.expiry),
+            (&mut self.rounding_bytes, memory.rounding),
+        ] {
+            *total += scale(part, correction);
+            used_bytes += scale(part, correction);
+        }
+        for class in &memory.encodings {
+            let (kind, encoding) = (type_name(class.kind), class.encoding);
+            let at = self.encodings.binary_search_by_key(&(kind, encoding), |known| (known.kind, known.encoding));
+            let at = at.unwrap_or_else(|at| {
+                self.encodings.insert(at, EncodingReport { kind, encoding, keys: 0, entries: 0, bytes: 0 });
+                at
+            });
+            self.encodings[at].keys += class.keys;
+            self.encodings[at].entries += class.entries;
+            self.encodings[at].bytes += scale(class.bytes, correction);
+        }
+
+        let range_bytes = range.map(|range| range.map(|factor| scale(used_bytes, factor)));
+        let [least, most] = range_bytes.unwrap_or([used_bytes; 2]);
+        let rss_bytes = [
+            EMPTY_RSS[0] + scale(least, RSS_FACTOR[0]),
+            EMPTY_RSS[1] + scale(most, RSS_FACTOR[1]).max(most + memory.loading_extra),
+        ];
+        let peak_bytes = used_bytes + memory.loading_extra;
+        let server = Usage { used_bytes, range_bytes, peak_bytes, rss_bytes, provision_bytes: rss_bytes[1] + most };
+
+        let (total, sum) = (self.usage, |a: [u64; 2], b: [u64; 2]| [a[0] + b[0], a[1] + b[1]]);
+        self.usage = Usage {
+            used_bytes: total.used_bytes + used_bytes,
+            range_bytes: range_bytes.map(|range| sum(total.range_bytes.unwrap_or_default(), range)),
+            peak_bytes: total.peak_bytes + peak_bytes,
+            rss_bytes: sum(total.rss_bytes, rss_bytes),
+            provision_bytes: total.provision_bytes + server.provision_bytes,
+        };
+        server
+    }
+
+    /// The five parts of `used_bytes`, named.
+    pub(super) fn parts(&self) -> [(&'static str, u64); 5] {
+        [
+            ("payload", self.payload_bytes),
+            ("per-key overhead", self.overhead_bytes),
+            ("tables", self.table_bytes),
+            ("expiry", self.expiry_bytes),
+            ("allocator rounding", self.rounding_bytes),
+        ]
+    }
+}
+
+/// The servers that a job is priced for.
+pub(super) struct Servers<'a> {
+    pub setup: &'a Setup,
+    pub targets: Vec<Target>,
+    /// The ranges of slots that each shard owns.
+    pub slots: Vec<Vec<[u16; 2]>>,
+    load: Load,
+}
+
+impl<'a> Servers<'a> {
+    pub fn new(setup: &'a Setup, format: OutputFormat) -> Self {
+        let mut slots = vec![Vec::new(); setup.sharding.shards()];
+        if let Sharding::Cluster(map) = &setup.sharding {
+            let mut first = 0;
+            for range in map.owners.chunk_by(|a, b| a == b) {
+                slots[usize::from(range[0])].push([first, first + range.len() as u16 - 1]);
+                first += range.len() as u16;
+            }
+        }
+        Self { setup, targets: setup.server.report_targets(), slots, load: format.into() }
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        matches!(self.setup.sharding, Sharding::Cluster(_)) || self.setup.server.config.cluster_enabled
+    }
+
+    /// A server outside any cluster.
+    pub fn standalone(&self, target: Target) -> Conditions<'a> {
+        let server = &self.setup.server;
+        let expires = self.setup.expiry.is_some();
+        Conditions {
+            target,
+            allocator: server.allocator,
+            config: &server.config,
+            cluster: None,
+            expires,
+            load: self.load,
+        }
+    }
+
+    /// The server that takes `shard`.
+    pub fn shard(&self, target: Target, shard: usize) -> Conditions<'a> {
+        let owned = match self.setup.sharding {
+            Sharding::Cluster(_) => self.slots[shard].iter().map(|[first, last]| usize::from(last - first) + 1).sum(),
+            _ => SLOTS,
+        };
+        Conditions { cluster: self.is_cluster().then_some(owned), ..self.standalone(target) }
+    }
+
+    /// What the figures of [`Usage`] rest on.
+    pub fn assumptions(&self) -> Vec<String> {
+        let server = if self.is_cluster() { "cluster node" } else { "standalone server" };
+        let path = match self.load {
+            Load::Rdb => "restoring a dump",
+            Load::Resp => "a load by commands",
+            Load::Restore => "a load by RESTORE",
+        };
+        vec![
+            format!("Used is the rise in used_memory on an empty {server} after {path}, once it has settled."),
+            "Peak adds the old arrays of tables that grow during the load.".into(),
+            format!("RSS is {} to {} times used, plus the empty process.", RSS_FACTOR[0], RSS_FACTOR[1]),
+            "Provision is the top of RSS plus a fork that copies every page; data that is only read needs just RSS."
+                .into(),
+        ]
+    }
+}

@@ -1,0 +1,3 @@
+//! From a sample to the keys that more records would make.
+
+pub(crate) mod fill;

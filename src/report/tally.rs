@@ -1,0 +1,163 @@
+//! What a report keeps of the keys that pass. Every part merges in any order to the same result.
+
+use super::advice::Findings;
+use super::histogram::{Histogram, Spread};
+use super::memory::Servers;
+use super::{LargeKey, type_name};
+use crate::error::excerpt;
+use crate::group::Group;
+use crate::model::Census;
+use crate::record::Kind;
+use crate::shape::Shape;
+use crate::target::Limits;
+use serde::{Deserialize, Serialize};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+/// How many of the largest keys a report lists.
+const LARGEST: usize = 5;
+/// More of a key's name than a report shows.
+const NAME_BYTES: usize = 128;
+/// Ranks keys before they are priced: roughly what an entry costs beyond its bytes.
+const ENTRY_WEIGHT: u64 = 16;
+
+/// Any part of a job's keys.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tally {
+    /// Only the shards that have keys.
+    pub(super) shards: BTreeMap<usize, Shard>,
+    pub(super) profile: Profile,
+    pub(super) largest: Largest,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Shard {
+    pub keys: u64,
+    pub census: Census,
+}
+
+impl Tally {
+    pub fn new(limits: &Limits) -> Self {
+        Self { shards: BTreeMap::new(), profile: Profile::new(limits), largest: Largest::default() }
+    }
+
+    /// Adds the keys of `other`, none of which is in this one.
+    pub fn merge(&mut self, other: Self) {
+        other.shards.into_iter().for_each(|(index, shard)| self.add_shard(index, shard));
+        self.profile.merge(&other.profile);
+        other.largest.keys.into_iter().for_each(|key| self.largest.insert(key));
+    }
+
+    pub(super) fn add_shard(&mut self, index: usize, shard: Shard) {
+        if let Some(known) = self.shards.get_mut(&index) {
+            known.keys += shard.keys;
+            known.census.merge(&shard.census);
+        } else {
+            self.shards.insert(index, shard);
+        }
+    }
+}
+
+/// The sizes of keys, seen or expected.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Profile {
+    /// In the order of [`Kind::ALL`].
+    entries: [Histogram; Kind::ALL.len()],
+    /// Sets of integers, which have a threshold of their own, less the other sets.
+    intset_lead: f64,
+    pub findings: Findings,
+}
+
+impl Profile {
+    pub fn new(limits: &Limits) -> Self {
+        Self { entries: Default::default(), intset_lead: 0.0, findings: Findings::new(limits) }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, servers: &Servers<'_>, key_len: usize, shape: &Shape, keys: f64) {
+        if !matches!(shape.kind, Kind::String | Kind::Bitmap) {
+            self.entries[shape.kind as usize].add(shape.entries, keys);
+        }
+        if shape.kind == Kind::Set {
+            self.intset_lead += if shape.fields.integers == shape.entries { keys } else { -keys };
+        }
+        self.findings.add(servers, key_len, shape, keys);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.entries.iter_mut().zip(&other.entries).for_each(|(ours, theirs)| ours.merge(theirs));
+        self.intset_lead += other.intset_lead;
+        self.findings.merge(&other.findings);
+    }
+
+    pub fn spreads(&self, limits: &Limits) -> Vec<Spread> {
+        let threshold = |kind| match kind {
+            Kind::Hash => Some(limits.hash.entries),
+            Kind::Set if self.intset_lead > 0.0 => Some(limits.intset_entries),
+            Kind::Set => Some(limits.set.entries),
+            Kind::Zset => Some(limits.zset.entries),
+            _ => None,
+        };
+        let spread = |kind: Kind| self.entries[kind as usize].spread(type_name(kind), threshold(kind));
+        Kind::ALL.into_iter().filter_map(spread).collect()
+    }
+}
+
+/// The few largest keys, largest first. Among equals, the lowest slot and then the lowest name win.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Largest {
+    #[serde(skip)]
+    keys: Vec<Ranked>,
+    /// The rank of the last, once the list is full.
+    floor: u64,
+}
+
+#[derive(Clone, Debug)]
+struct Ranked {
+    rank: u64,
+    name: Vec<u8>,
+    key_len: usize,
+    shape: Shape,
+}
+
+impl Largest {
+    #[inline(always)]
+    pub fn add(&mut self, group: &Group<'_>) {
+        let (key, shape) = (group.key, group.shape);
+        let entries = if shape.kind == Kind::Bitmap { 1 } else { shape.entries };
+        let weight = key.len() as u64 + shape.fields.bytes + shape.values.bytes + ENTRY_WEIGHT * entries;
+        let rank = weight << 16 | u64::from(!group.slot);
+        if rank >= self.floor {
+            let name = &key[..key.len().min(NAME_BYTES)];
+            if rank > self.floor || self.keys.last().is_none_or(|last| name <= &last.name[..]) {
+                self.insert(Ranked { rank, name: name.to_vec(), key_len: key.len(), shape: *shape });
+            }
+        }
+    }
+
+    #[cold]
+    fn insert(&mut self, key: Ranked) {
+        fn order(key: &Ranked) -> impl Ord {
+            (Reverse(key.rank), &key.name, key.key_len, key.shape.kind, key.shape.entries, key.shape.fields.bytes)
+        }
+        let at = self.keys.partition_point(|known| order(known) < order(&key));
+        self.keys.insert(at, key);
+        self.keys.truncate(LARGEST);
+        self.floor = self.keys.get(LARGEST - 1).map_or(0, |last| last.rank);
+    }
+
+    pub fn priced(&self, servers: &Servers<'_>) -> Vec<LargeKey> {
+        let price = |key: &Ranked| {
+            let bytes = |&target| (target, servers.standalone(target).price_key(key.key_len, &key.shape).0);
+            LargeKey {
+                key: excerpt(&key.name),
+                kind: type_name(key.shape.kind),
+                entries: key.shape.entries,
+                bytes: servers.targets.iter().map(bytes).collect(),
+            }
+        };
+        let mut keys: Vec<_> = self.keys.iter().map(price).collect();
+        keys.sort_by_key(|key| Reverse(key.bytes.values().max().copied()));
+        keys
+    }
+}

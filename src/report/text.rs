@@ -1,0 +1,183 @@
+//! The report for a terminal.
+
+use super::{MemoryReport, Report, counted, percent};
+use crate::target::Target;
+use crate::units::{Count, Size};
+use std::fmt::{self, Formatter};
+
+/// Sentences are wrapped to this many columns.
+const WIDTH: usize = 100;
+/// With more shards than this, only the fullest and the emptiest are listed.
+const SHARDS_LISTED: usize = 12;
+
+/// Cells that the terminal and the page lay out in their own ways.
+pub(super) struct Table {
+    pub head: Vec<&'static str>,
+    /// How many columns, from the left, hold text. The others hold numbers.
+    pub text_columns: usize,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let head = self.head.iter().map(|name| name.to_string()).collect();
+        let rows = || [&head].into_iter().chain(&self.rows);
+        let width = |column: usize| rows().map(|row| row[column].len()).max().unwrap_or(0);
+        let widths: Vec<_> = (0..self.head.len()).map(width).collect();
+        for row in rows() {
+            let cell = |(column, (cell, &width)): (usize, (&String, &usize))| {
+                if column < self.text_columns { format!("  {cell:<width$}") } else { format!("  {cell:>width$}") }
+            };
+            writeln!(f, "{}", row.iter().zip(&widths).enumerate().map(cell).collect::<String>())?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn span([low, high]: [u64; 2]) -> String {
+    let (low, high) = (Size(low).to_string(), Size(high).to_string());
+    let unit = high.trim_start_matches(|c| c != ' ');
+    format!("{} to {high}", low.strip_suffix(unit).unwrap_or(&low))
+}
+
+impl Report {
+    pub(super) fn summary(&self) -> String {
+        let mut parts = vec![counted(self.records, "record")];
+        parts.extend((self.rejected > 0).then(|| format!("{} rejected", Count(self.rejected))));
+        parts.extend([counted(self.duplicates, "duplicate"), counted(self.keys, "key")]);
+        parts.join(", ")
+    }
+
+    /// What the figures count, such as "Memory for 3 copies, over 4 shards".
+    pub(super) fn scope(&self) -> String {
+        let copies = if self.copies > 1 { format!(" for {} copies", Count(self.copies.into())) } else { String::new() };
+        let shards = self.shards.len() as u64;
+        let shards = if shards > 1 { format!(", {} together", counted(shards, "shard")) } else { String::new() };
+        format!("Memory{copies}{shards}")
+    }
+
+    pub(super) fn target_table(&self) -> Table {
+        let row = |(target, memory): (&Target, &MemoryReport)| {
+            let usage = memory.usage;
+            let mut row = vec![target.to_string(), Size(usage.used_bytes).to_string()];
+            row.extend(usage.range_bytes.map(span));
+            row.extend([format!("{:.1} B", memory.bytes_per_record), Size(usage.peak_bytes).to_string()]);
+            row.extend([span(usage.rss_bytes), Size(usage.provision_bytes).to_string()]);
+            row
+        };
+        let mut head = vec!["target", "used", "per record", "peak", "RSS", "provision"];
+        if self.memory.values().any(|memory| memory.usage.range_bytes.is_some()) {
+            head.insert(2, "range");
+        }
+        Table { head, text_columns: 1, rows: self.memory.iter().map(row).collect() }
+    }
+
+    pub(super) fn largest_table(&self, target: Target) -> Table {
+        let rows = self.largest_keys.iter().map(|key| {
+            vec![key.key.clone(), key.kind.into(), Count(key.entries).to_string(), Size(key.bytes[&target]).to_string()]
+        });
+        Table { head: vec!["largest in the input", "type", "entries", "memory"], text_columns: 2, rows: rows.collect() }
+    }
+
+    pub(super) fn shard_summary(&self, target: Target) -> Option<String> {
+        let (shard, usage) = self.fullest(target);
+        Some(format!(
+            "The fullest is shard {}, with {}: {:.2} times the average.",
+            shard?,
+            Size(usage.used_bytes),
+            self.skew?
+        ))
+    }
+
+    pub(super) fn shard_table(&self, target: Target) -> Table {
+        let mut listed: Vec<_> = self.shards.iter().enumerate().collect();
+        if listed.len() > SHARDS_LISTED {
+            listed.sort_by_key(|(_, shard)| std::cmp::Reverse(shard.memory[&target].used_bytes));
+            listed.drain(3..listed.len() - 2);
+        }
+        let rows = listed.into_iter().map(|(index, shard)| {
+            let slots = match shard.slots[..] {
+                [] => "-".into(),
+                [[first, last]] => format!("{first}-{last}"),
+                ref ranges => format!("{} ranges", ranges.len()),
+            };
+            let usage = shard.memory[&target];
+            let sizes =
+                [usage.used_bytes, usage.peak_bytes, usage.provision_bytes].map(|bytes| Size(bytes).to_string());
+            [index.to_string(), slots, Count(shard.keys).to_string()].into_iter().chain(sizes).collect()
+        });
+        let first = if self.shards.len() > SHARDS_LISTED { "fullest, emptiest" } else { "shard" };
+        Table {
+            head: vec![first, "slots", "input keys", "used", "peak", "provision"],
+            text_columns: 2,
+            rows: rows.collect(),
+        }
+    }
+
+    fn write_details(&self, f: &mut Formatter<'_>, target: Target, memory: &MemoryReport) -> fmt::Result {
+        let on = if self.memory.len() > 1 { format!(" on {target}, which needs the most") } else { String::new() };
+        let used = memory.usage.used_bytes;
+        let parts = memory.parts().into_iter().filter(|(_, bytes)| *bytes > 0);
+        let rows = parts.map(|(name, bytes)| vec![name.into(), Size(bytes).to_string(), percent(bytes, used)]);
+        let table = Table { head: vec!["part", "memory", "share"], text_columns: 1, rows: rows.collect() };
+        write!(f, "\nWhere it goes{on}\n{table}\nKeys\n{}", memory.encoding_table())?;
+        for spread in &self.entries_per_key {
+            let [min, median, p99, max] = [spread.min, spread.median, spread.p99, spread.max].map(Count);
+            let compact = spread.threshold.map(|most| format!("; compact up to {}", Count(most))).unwrap_or_default();
+            writeln!(f, "  Entries per {}: {min} to {max}, median {median}, 99% within {p99}{compact}.", spread.kind)?;
+        }
+        let mut largest = self.largest_table(target);
+        largest.rows.truncate(3);
+        write!(f, "\n{largest}")?;
+        match self.shard_summary(target) {
+            Some(summary) => write!(f, "\nShards\n{}  {summary}\n", self.shard_table(target)),
+            None => Ok(()),
+        }
+    }
+}
+
+impl MemoryReport {
+    pub(super) fn encoding_table(&self) -> Table {
+        let rows = self.encodings.iter().filter(|class| class.keys > 0).map(|class| {
+            let [keys, entries] = [class.keys, class.entries].map(|count| Count(count).to_string());
+            vec![class.kind.into(), class.encoding.into(), keys, entries, Size(class.bytes).to_string()]
+        });
+        Table { head: vec!["type", "encoding", "keys", "entries", "memory"], text_columns: 2, rows: rows.collect() }
+    }
+}
+
+/// Writes each sentence indented and wrapped, with further lines indented more.
+fn write_sentences(f: &mut Formatter<'_>, sentences: impl IntoIterator<Item = impl AsRef<str>>) -> fmt::Result {
+    for sentence in sentences {
+        let mut line = String::from(" ");
+        for word in sentence.as_ref().split(' ') {
+            if line.len() + 1 + word.len() > WIDTH {
+                writeln!(f, "{}", std::mem::replace(&mut line, "   ".into()))?;
+            }
+            line = line + " " + word;
+        }
+        writeln!(f, "{line}")?;
+    }
+    Ok(())
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.summary())?;
+        write_sentences(f, &self.input_notes)?;
+        if let Some((target, memory)) = self.heaviest() {
+            write!(f, "\n{}\n{}", self.scope(), self.target_table())?;
+            if self.keys > 0 {
+                self.write_details(f, target, memory)?;
+            }
+            writeln!(f, "\nAssumptions")?;
+            write_sentences(f, &self.assumptions)?;
+        }
+        if !self.advice.is_empty() {
+            writeln!(f, "\nAdvice")?;
+            write_sentences(f, self.advice.iter().map(|advice| &advice.message))?;
+        }
+        self.passed_checks.iter().try_for_each(|line| write!(f, "\n{line}\n"))?;
+        self.output.iter().try_for_each(|output| write!(f, "\n{output}"))
+    }
+}
