@@ -1,0 +1,78 @@
+//! Generated Java.
+
+use super::{Body, Function, Syntax, comment};
+
+pub(super) struct Java;
+
+impl Syntax for Java {
+    fn helpers(&self) -> &'static str {
+        include_str!("java.txt")
+    }
+
+    /// Octal throughout: the compiler reads `\u` as an escape even inside a comment.
+    fn string(&self, bytes: &[u8]) -> String {
+        let escaped = |&byte: &u8| match byte {
+            b' '..=b'~' if !b"\"\\".contains(&byte) => char::from(byte).to_string(),
+            _ => format!("\\{byte:03o}"),
+        };
+        format!("\"{}\"", bytes.iter().map(escaped).collect::<String>())
+    }
+
+    fn bytes(&self, bytes: &[u8]) -> String {
+        format!("bytes({})", self.string(bytes))
+    }
+
+    fn wide(&self, number: u64) -> String {
+        if i64::try_from(number).is_ok() { format!("{number}L") } else { format!("{number:#x}L") }
+    }
+
+    fn file(&self, functions: &[Function], helpers: &dyn Fn(&str) -> [String; 2]) -> String {
+        let definitions: String = functions.iter().map(definition).collect();
+        let checks: String = functions.iter().map(checks).collect();
+        let main = format!("public static void main(String[] args) {{\n{checks}    System.out.println(\"ok\");\n}}");
+        let [imports, helpers] = helpers(&format!("{definitions}{main}"));
+        let indented = |line: &str| if line.is_empty() { "\n".to_owned() } else { format!("    {line}\n") };
+        let members: String = format!("{definitions}{helpers}\n\n{main}").lines().map(indented).collect();
+        format!(
+            r"// Finds records in data built by rdbforge. Run this file to check its test vectors.
+//
+// Columns are byte arrays or strings (taken as UTF-8). An IllegalArgumentException means
+// that the layout refuses the record, so the data cannot hold it.
+
+{imports}
+final class Layout {{
+{members}}}
+"
+        )
+    }
+}
+
+fn definition(function: &Function) -> String {
+    let (returns, value) = match &function.body {
+        Body::List(items) => {
+            let items: String = items.iter().map(|item| format!("        {item},\n")).collect();
+            ("byte[][]", format!("new byte[][] {{\n{items}    }}"))
+        }
+        Body::Number(decimal) => ("int", format!("(int) number({decimal})")),
+    };
+    let each = |before: &str, after: &str| {
+        function.parameters.iter().map(|name| format!("{before}{name}{after}")).collect::<Vec<_>>().join(", ")
+    };
+    let name = &function.name;
+    let method = |kind: &str, value: &str| {
+        format!("public static {returns} {name}({}) {{\n    return {value};\n}}\n\n", each(kind, ""))
+    };
+    let mut text = comment(function, "//") + &method("byte[] ", &value);
+    if !function.parameters.is_empty() {
+        text += &method("String ", &format!("{name}({})", each("", ".getBytes(StandardCharsets.UTF_8)")));
+    }
+    text
+}
+
+fn checks(function: &Function) -> String {
+    let check = |(arguments, expected): &(String, String)| match function.body {
+        Body::List(_) => format!("    check(shown({}({arguments})), {expected});\n", function.name),
+        Body::Number(_) => format!("    check({}({arguments}), {expected});\n", function.name),
+    };
+    function.vectors.iter().map(check).collect()
+}
