@@ -6,7 +6,7 @@
 
 /// Copies between slices of one length, from `N` to `2 * N`.
 #[inline(always)]
-pub fn copy_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
+fn copy_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
     let tail = from.len() - N;
     to[..N].copy_from_slice(&from[..N]);
     to[tail..].copy_from_slice(&from[tail..]);
@@ -43,6 +43,7 @@ pub fn same(a: &[u8], b: &[u8]) -> bool {
             4..8 => both_ends::<4>(a, b),
             8..16 => both_ends::<8>(a, b),
             16..=32 => both_ends::<16>(a, b),
+            1 => a[0] == b[0],
             _ => a == b,
         }
 }

@@ -129,6 +129,42 @@ impl<'a> Record<'a> {
     }
 }
 
+/// The kind and lengths of a record. Where many records share a form, each is found and taken apart
+/// by arithmetic, without reading its header.
+#[derive(Clone, Copy)]
+pub struct Form {
+    pub kind: Kind,
+    /// Of the key, the field and the value.
+    lengths: [u8; 3],
+}
+
+impl Form {
+    /// The form of the records of `data`, if there are some and all have the same narrow one.
+    pub fn shared_by(data: &[u8]) -> Option<Self> {
+        let (_, first) = Record::all(data).next().filter(|(_, first)| !first.is_wide())?;
+        // The last byte of the tag, whose upper half is the kind and the wide bit, and the lengths.
+        let outline =
+            |record: &[u8]| u32::from_le_bytes([record[3], record[4], record[5], record[6]]) >> (LANE_BITS % 8);
+        let records = data.chunks_exact(first.size());
+        let is_shared = records.remainder().is_empty() && records.map(outline).all(|each| each == outline(data));
+        is_shared.then_some(Self { kind: first.kind, lengths: [data[4], data[5], data[6]] })
+    }
+
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        NARROW_HEADER + self.lengths.map(usize::from).iter().sum::<usize>()
+    }
+
+    /// The record at the start of `data`, which has this form.
+    #[inline(always)]
+    pub fn read(self, data: &[u8]) -> Record<'_> {
+        let [key, field, value] = self.lengths.map(usize::from);
+        let (header, body) = data[..NARROW_HEADER + key + field + value].split_at(NARROW_HEADER);
+        let lane = u32::from_le_bytes([header[0], header[1], header[2], header[3]]) & ((1 << LANE_BITS) - 1);
+        Record { lane, kind: self.kind, key: &body[..key], field: &body[key..key + field], value: &body[key + field..] }
+    }
+}
+
 /// One write for each row of a batch, all of one size.
 #[derive(Clone, Copy)]
 pub struct EvenWrites<'a> {

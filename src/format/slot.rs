@@ -24,8 +24,34 @@ static TABLES: [[u16; 256]; 8] = {
 
 #[inline(always)]
 pub fn slot(key: &[u8]) -> u16 {
-    let (crc, has_brace) = scan(key);
-    (if has_brace { scan(hashed_part(key)).0 } else { crc }) % SLOTS as u16
+    Prefix::default().slot(key)
+}
+
+/// The start that many keys share, summed once.
+#[derive(Clone, Copy, Default)]
+pub struct Prefix {
+    len: usize,
+    crc: u16,
+    has_brace: bool,
+}
+
+impl Prefix {
+    pub fn new(bytes: &[u8]) -> Self {
+        let (crc, has_brace) = scan(0, bytes);
+        Self { len: bytes.len(), crc, has_brace }
+    }
+
+    /// The slot of a key that starts with this prefix.
+    #[inline(always)]
+    pub fn slot(self, key: &[u8]) -> u16 {
+        let (crc, has_brace) = scan(self.crc, &key[self.len..]);
+        (if has_brace | self.has_brace { tagged_crc(key) } else { crc }) % SLOTS as u16
+    }
+}
+
+#[inline(never)]
+fn tagged_crc(key: &[u8]) -> u16 {
+    scan(0, hashed_part(key)).0
 }
 
 /// What stands between the first `{` and the next `}`, unless that is nothing; otherwise the key.
@@ -37,26 +63,24 @@ fn hashed_part(key: &[u8]) -> &[u8] {
     tag().filter(|tag| !tag.is_empty()).unwrap_or(key)
 }
 
-/// The CRC of `bytes`, and whether they hold a `{`.
+/// `crc` continued over `bytes`, and whether they hold a `{`.
 #[inline(always)]
-fn scan(bytes: &[u8]) -> (u16, bool) {
+fn scan(mut crc: u16, bytes: &[u8]) -> (u16, bool) {
     const ONES: u64 = u64::MAX / 255;
-    let (mut crc, mut braces) = (0u16, 0);
-    let mut add = |word: u64| {
+    let mut has_brace = false;
+    let (words, rest) = bytes.as_chunks::<8>();
+    for word in words {
+        let word = u64::from_be_bytes(*word);
         let zeroed = word ^ (ONES * b'{' as u64);
-        braces |= zeroed.wrapping_sub(ONES) & !zeroed & ONES << 7;
+        has_brace |= zeroed.wrapping_sub(ONES) & !zeroed & ONES << 7 != 0;
         let word = word ^ u64::from(crc) << 48;
         crc = (0..8).fold(0, |sum, n| sum ^ TABLES[n][(word >> (8 * n)) as u8 as usize]);
-    };
-    // Leading zero bytes do not change this CRC, so the odd bytes go first, padded to a word.
-    let (odd, words) = bytes.as_rchunks::<8>();
-    match bytes.first_chunk::<8>() {
-        _ if odd.is_empty() => {}
-        Some(first) => add(u64::from_be_bytes(*first) >> (64 - 8 * odd.len())),
-        None => add(odd.iter().fold(0, |word, &byte| word << 8 | u64::from(byte))),
     }
-    words.iter().for_each(|word| add(u64::from_be_bytes(*word)));
-    (crc, braces != 0)
+    for &byte in rest {
+        has_brace |= byte == b'{';
+        crc = crc << 8 ^ TABLES[0][usize::from((crc >> 8) as u8 ^ byte)];
+    }
+    (crc, has_brace)
 }
 
 #[cfg(test)]
@@ -76,7 +100,9 @@ mod tests {
             let key: Vec<u8> = (0..len).map(|n| 128 + 3 * n).collect();
             assert_eq!(slot(&key), expected(&key));
             for at in 0..=key.len() {
-                assert_eq!(slot(&[&key[..at], b"{\xff}", &key[at..]].concat()), expected(b"\xff"));
+                let tagged = [&key[..at], b"{\xff}", &key[at..]].concat();
+                assert_eq!(Prefix::new(&key[..at]).slot(&key), expected(&key));
+                assert_eq!(Prefix::new(&tagged[..key.len() / 2]).slot(&tagged), expected(b"\xff"));
             }
         }
     }

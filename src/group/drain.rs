@@ -94,7 +94,7 @@ impl<C: Consumer> Drain<'_, C> {
                         totals.keys += 1;
                         totals.entries += sorted.shape.entries;
                         let (shard, slot) = lanes.place(sorted.lane);
-                        let entries = Entries::Sorted { data: sorted.data, places: sorted.places };
+                        let entries = Entries::Sorted { data: sorted.data, form: sorted.form, places: sorted.places };
                         consumer.group(
                             state,
                             &Group { key: sorted.key, shard, slot, shape: sorted.shape, entries },

@@ -22,7 +22,7 @@ pub use store::{Feed, Filling, Store};
 use crate::control::Control;
 use crate::copy::Buffer;
 use crate::error::Result;
-use crate::record::Record;
+use crate::record::{Form, Record};
 use crate::shape::{Entry, Shape};
 use crate::workers::Turn;
 
@@ -36,7 +36,7 @@ pub struct Group<'a> {
 }
 
 enum Entries<'a> {
-    Sorted { data: &'a [u8], places: &'a [order::Place] },
+    Sorted { data: &'a [u8], form: Option<Form>, places: &'a [order::Place] },
     Stored { extent: &'a run::Extent<'a>, control: &'a Control },
 }
 
@@ -46,7 +46,13 @@ impl Group<'_> {
     #[inline(always)]
     pub fn each(&self, mut each: impl FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
         match self.entries {
-            Entries::Sorted { data, places } => {
+            Entries::Sorted { data, form: Some(form), places } => {
+                for place in places {
+                    each(sorter::entry(&form.read(&data[place.offset()..])))?;
+                }
+                Ok(())
+            }
+            Entries::Sorted { data, form: None, places } => {
                 for place in places {
                     each(sorter::entry(&place.record(data)))?;
                 }

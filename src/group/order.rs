@@ -24,7 +24,7 @@ pub(super) fn rank(record: &Record<'_>) -> u32 {
 
 /// Position, rank and offset in one number. The offset makes equal entries sort by arrival.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place(pub u128);
+pub(super) struct Place(u128);
 
 impl Place {
     #[inline(always)]
@@ -43,8 +43,13 @@ impl Place {
     }
 
     #[inline(always)]
+    pub fn offset(self) -> usize {
+        self.0 as u32 as usize
+    }
+
+    #[inline(always)]
     pub fn record(self, data: &[u8]) -> Record<'_> {
-        Record::read(&data[self.0 as u32 as usize..]).0
+        Record::read(&data[self.offset()..]).0
     }
 }
 
@@ -52,46 +57,57 @@ impl Place {
 const SMALL: usize = 24;
 const MAX_BUCKET_BITS: u32 = 16;
 
-/// Sorts by spreading over as many buckets as the range of values allows, which is linear for hashes.
-/// `scratch` is as long as `places`; `counts` is working space.
-pub(super) fn sort(places: &mut [Place], scratch: &mut [Place], counts: &mut Vec<u32>) {
-    if places.len() <= SMALL {
-        return insertion_sort(places);
+/// Sorts `from` into `to`, which is as long, by spreading it over about as many buckets as it has
+/// places: linear time for hashes. Places that tie in position and rank must be in order already.
+/// `from` and `counts` are left as working space.
+pub(super) fn sort(from: &mut [Place], to: &mut [Place], counts: &mut Vec<u32>) {
+    if from.len() <= SMALL {
+        to.copy_from_slice(from);
+        insertion_sort(to);
+    } else if !spread(from, to, counts, Place::position) && !spread(from, to, counts, |place| place.rank().into()) {
+        to.copy_from_slice(from);
     }
-    if places.is_sorted() {
-        return;
-    }
+}
+
+/// Sorts as [`sort`] does, starting with `digit`. Does nothing, and says so, if all places tie in it.
+#[inline(always)]
+fn spread(from: &mut [Place], to: &mut [Place], counts: &mut Vec<u32>, digit: impl Fn(Place) -> u64) -> bool {
     let (least, most) =
-        places.iter().fold((u128::MAX, 0), |(least, most), place| (least.min(place.0), most.max(place.0)));
-    let shift = (128 - (most - least).leading_zeros()).saturating_sub((places.len().ilog2() + 1).min(MAX_BUCKET_BITS));
-    let bucket = |place: Place| ((place.0 - least) >> shift) as usize;
+        from.iter().fold((u64::MAX, 0), |(least, most), &place| (least.min(digit(place)), most.max(digit(place))));
+    if least == most {
+        return false;
+    }
+    let shift = ((most - least).ilog2() + 1).saturating_sub((from.len().ilog2() + 1).min(MAX_BUCKET_BITS));
+    let bucket = |digit: u64| ((digit - least) >> shift) as usize;
 
     // Deeper calls stack their counts after these.
     let base = counts.len();
-    counts.resize(base + bucket(Place(most)) + 1, 0);
+    counts.resize(base + bucket(most) + 1, 0);
     let ends = &mut counts[base..];
-    places.iter().for_each(|&place| ends[bucket(place)] += 1);
+    from.iter().for_each(|&place| ends[bucket(digit(place))] += 1);
+    let largest = ends.iter().fold(0, |largest, &count| largest.max(count));
     ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-    scratch.copy_from_slice(places);
-    for &place in &*scratch {
-        let end = &mut ends[bucket(place)];
-        places[*end as usize] = place;
+    for &place in &*from {
+        let end = &mut ends[bucket(digit(place))];
+        to[*end as usize] = place;
         *end += 1;
     }
 
     // Small buckets are left to one insertion sort over each stretch of them.
     let (mut start, mut unsorted) = (0, 0);
-    for index in base..counts.len() {
+    for index in base..if largest as usize > SMALL { counts.len() } else { base } {
         let end = counts[index] as usize;
         if end - start > SMALL {
-            insertion_sort(&mut places[unsorted..start]);
-            sort(&mut places[start..end], &mut scratch[start..end], counts);
+            insertion_sort(&mut to[unsorted..start]);
+            from[start..end].copy_from_slice(&to[start..end]);
+            sort(&mut from[start..end], &mut to[start..end], counts);
             unsorted = end;
         }
         start = end;
     }
-    insertion_sort(&mut places[unsorted..]);
+    insertion_sort(&mut to[unsorted..]);
     counts.truncate(base);
+    true
 }
 
 #[inline]

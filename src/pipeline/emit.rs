@@ -1,7 +1,7 @@
 //! Giving each write of a batch its lane and partition, and packing it as a record.
 
 use crate::error::Result;
-use crate::format::slot::slot;
+use crate::format::slot::{Prefix, slot};
 use crate::group::Feed;
 use crate::layout::Evaluated;
 use crate::record::{EvenWrites, Record};
@@ -70,7 +70,13 @@ impl<'a> Emitter<'a> {
         self.batch_lanes.clear();
         self.batch_partitions.resize(rows * writes.len(), 0);
         for (index, write) in writes.iter().enumerate() {
-            self.batch_lanes.extend((0..rows).map(|row| lanes.lane(slot(write.key.get(row)), batch.shard_value(row))));
+            let (key, prefix) = (write.key, Prefix::new(&write.key.get(0)[..write.key.common_prefix()]));
+            match batch.shard_value(0) {
+                None => self.batch_lanes.extend((0..rows).map(|row| lanes.lane(prefix.slot(key.get(row)), None))),
+                Some(_) => self
+                    .batch_lanes
+                    .extend((0..rows).map(|row| lanes.lane(prefix.slot(key.get(row)), batch.shard_value(row)))),
+            }
             for (of_row, &lane) in
                 self.batch_partitions.chunks_exact_mut(writes.len()).zip(&self.batch_lanes[index * rows..])
             {
