@@ -9,7 +9,7 @@
 
 use crate::column::Even;
 use crate::copy::copy;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Bits in a lane, the number that places a key among shards and slots.
 pub const LANE_BITS: u32 = 28;
@@ -18,7 +18,7 @@ const NARROW_HEADER: usize = 4 + 3;
 const WIDE_HEADER: usize = 4 + 3 * 4;
 
 /// What a key holds, which decides what a record's field and value mean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// No field; the value.

@@ -14,6 +14,7 @@ use std::path::PathBuf;
 const MIN_MEMORY: u64 = 32 << 20;
 /// Set aside for the program itself, its stacks and its reports.
 const BASE: u64 = 16 << 20;
+const MAX_SURVEY: u64 = 128 << 20;
 const MAX_THREADS: usize = 1024;
 const MIN_UNIT: u64 = 64 << 10;
 const MAX_UNIT: u64 = 4 << 20;
@@ -27,6 +28,8 @@ pub struct Resources {
     pub unit: usize,
     /// Bytes of records that may stay in memory.
     pub allowance: u64,
+    /// Bytes for a sample of the records, once [`reserve_survey`](Self::reserve_survey) has been called.
+    pub survey: u64,
     /// Where records spill.
     pub temp_dir: PathBuf,
 }
@@ -54,8 +57,15 @@ impl Resources {
             workers: Workers::new(threads as usize, control.clone())?,
             unit: unit as usize,
             allowance: memory - BASE - threads * UNITS_PER_THREAD * unit,
+            survey: 0,
             temp_dir,
         })
+    }
+
+    /// Takes room for the sample that a projection needs out of the allowance.
+    pub fn reserve_survey(&mut self) {
+        self.survey = (self.allowance / 2).min(MAX_SURVEY);
+        self.allowance -= self.survey;
     }
 
     /// The most bytes of records that one thread sorts at once.

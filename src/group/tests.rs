@@ -40,7 +40,7 @@ const STRATEGIES: [(usize, usize, u64, usize); 4] =
 
 fn grouped(writes: &[Write], (threads, unit, allowance, partitions): (usize, usize, u64, usize)) -> Result<Keys> {
     let workers = Workers::new(threads, Control::default())?;
-    let resources = Resources { workers, unit, allowance, temp_dir: std::env::temp_dir() };
+    let resources = Resources { workers, unit, allowance, survey: 0, temp_dir: std::env::temp_dir() };
     let filling = Filling::new(&resources, partitions, allowance);
     resources.workers.run(
         writes.chunks(97).map(Ok),

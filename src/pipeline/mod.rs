@@ -40,13 +40,17 @@ impl Setup {
         }
         let layouts = job.layouts.iter().map(|text| Layout::parse(text)).collect::<Result<Vec<_>>>()?;
         let shard_by = job.shard_by.as_deref().map(Template::parse).transpose()?;
+        let mut resources = Resources::new(job.threads, job.memory, temp_dir(job)?, control)?;
+        if job.project.is_some() || job.html.is_some() {
+            resources.reserve_survey();
+        }
         Ok(Self {
             program: Program::new(&layouts, shard_by.as_ref()),
             layouts,
             server: Server::new(job.target, job.allocator, job.server_config.as_deref())?,
             expiry: Expiry::new(job.ttl, job.expire_at, job.ttl_jitter, Moment::now())?,
             sharding: Sharding::of(job)?,
-            resources: Resources::new(job.threads, job.memory, temp_dir(job)?, control)?,
+            resources,
             job: job.clone(),
         })
     }
