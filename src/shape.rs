@@ -3,6 +3,7 @@
 use crate::format::intset;
 use crate::format::listpack::{self, Element};
 use crate::record::Kind;
+use crate::target::packing::{Scores, ziplist_size};
 
 /// One distinct entry of a key. [`Kind`] says what the two parts mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +31,8 @@ pub struct Strings {
     pub bytes: u64,
     /// Bytes that they take as listpack elements.
     pub packed: u64,
+    /// Bytes that they take in a ziplist, as [`ziplist_size`] counts them.
+    pub zipped: u64,
     /// How many are canonical integers.
     pub integers: u64,
     /// `u32::MAX` if there are none.
@@ -40,13 +43,15 @@ pub struct Strings {
 }
 
 impl Strings {
-    const NONE: Self = Self { bytes: 0, packed: 0, integers: 0, shortest: u32::MAX, longest: 0, integer_width: 0 };
+    const NONE: Self =
+        Self { bytes: 0, packed: 0, zipped: 0, integers: 0, shortest: u32::MAX, longest: 0, integer_width: 0 };
 
     #[inline(always)]
     fn add(&mut self, string: &[u8]) {
         let element = Element::of(string);
         self.bytes += string.len() as u64;
         self.packed += element.size() as u64;
+        self.zipped += ziplist_size(element);
         self.shortest = self.shortest.min(string.len() as u32);
         self.longest = self.longest.max(string.len() as u32);
         if let Element::Integer(value) = element {
@@ -57,20 +62,25 @@ impl Strings {
 
     /// The totals of `to` strings like these `from`.
     fn resized(self, from: u64, to: u64) -> Self {
-        let scale = |total: u64| (total as f64 / from as f64 * to as f64).round() as u64;
+        let scale = |total| scale(total, from, to);
         // A few strings among integers stay, since one is enough to rule out an intset.
         let integers = scale(self.integers).min(to.saturating_sub(u64::from(self.integers < from)));
-        Self { bytes: scale(self.bytes), packed: scale(self.packed), integers, ..self }
+        Self { bytes: scale(self.bytes), packed: scale(self.packed), zipped: scale(self.zipped), integers, ..self }
     }
 
     fn merge(&mut self, other: &Self) {
         self.bytes += other.bytes;
         self.packed += other.packed;
+        self.zipped += other.zipped;
         self.integers += other.integers;
         self.shortest = self.shortest.min(other.shortest);
         self.longest = self.longest.max(other.longest);
         self.integer_width = self.integer_width.max(other.integer_width);
     }
+}
+
+fn scale(total: u64, from: u64, to: u64) -> u64 {
+    (total as f64 / from as f64 * to as f64).round() as u64
 }
 
 /// The size and make-up of one key's distinct entries.
@@ -82,14 +92,15 @@ pub struct Shape {
     /// Hash fields, and members of sets and sorted sets.
     pub fields: Strings,
     /// Hash values, list elements, and a string's value. For a bitmap, only `bytes` is set: its length.
-    /// Scores are not counted anywhere, since servers differ in how they print them.
     pub values: Strings,
+    /// Zero unless this is a sorted set.
+    pub scores: Scores,
 }
 
 impl Shape {
     #[inline(always)]
     pub fn new(kind: Kind) -> Self {
-        Self { kind, entries: 0, fields: Strings::NONE, values: Strings::NONE }
+        Self { kind, entries: 0, fields: Strings::NONE, values: Strings::NONE, scores: Scores::default() }
     }
 
     #[inline(always)]
@@ -101,7 +112,8 @@ impl Shape {
         match self.kind {
             Kind::String | Kind::Hash | Kind::List => self.values.add(entry.value),
             Kind::Bitmap => self.values.bytes = self.values.bytes.max(u64::from(entry.bit().0) / 8 + 1),
-            Kind::Set | Kind::Zset => {}
+            Kind::Zset => self.scores.merge(&Scores::of(entry.score())),
+            Kind::Set => {}
         }
     }
 
@@ -109,6 +121,7 @@ impl Shape {
     pub fn merge(&mut self, other: &Self) {
         self.entries += other.entries;
         self.fields.merge(&other.fields);
+        self.scores.merge(&other.scores);
         if self.kind == Kind::Bitmap {
             self.values.bytes = self.values.bytes.max(other.values.bytes);
         } else {
@@ -120,7 +133,8 @@ impl Shape {
     pub fn resized(&self, entries: u64) -> Self {
         let resize = |strings: Strings| strings.resized(self.entries, entries);
         let values = if self.kind == Kind::Bitmap { self.values } else { resize(self.values) };
-        Self { kind: self.kind, entries, fields: resize(self.fields), values }
+        let scores = self.scores.map(|total| scale(total, self.entries, entries));
+        Self { kind: self.kind, entries, fields: resize(self.fields), values, scores }
     }
 
     /// Bytes in one listpack of all the fields and values.

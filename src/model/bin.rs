@@ -1,20 +1,197 @@
+//! The bins of a census: parts of keys that cost the same on every server.
+
+use super::allocator::class;
 use crate::record::Kind;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+/// No server puts two strings into one allocation if they are longer than this together.
+pub const JOINED: u64 = 128;
+/// The longest value that is part of its object whatever the key, where keys stand apart.
+pub const EMBEDDED_VALUE: u64 = 44;
+/// More than any server adds to a string within one allocation.
+const MAX_HEADER: u64 = 48;
+
+/// What kind of key a part belongs to, as far as that can be said without knowing the server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Bin {
-    pub kind: u8,
-    pub compact: u8,
-    pub key: u32,
-    pub entries: u64,
-    pub field: u32,
-    pub value: u32,
-    pub size: u64,
-    pub integer: bool,
+pub enum Form {
+    /// A string from 0 to 9999, for which some servers share one object.
+    SmallInteger,
+    Integer,
+    Text,
+    Bitmap,
+    Intset,
+    /// A listpack where sets have that encoding, and otherwise a table.
+    SmallSet,
+    /// Too many integers for an intset but few enough for a listpack, which only commands then choose.
+    SmallIntegerSet,
+    Set,
+    SmallHash,
+    Hash,
+    SmallZset,
+    Zset,
+    /// Whether the list stays one bare listpack when it is restored, and when commands build it.
+    List {
+        bare: [bool; 2],
+    },
 }
 
-impl Bin {
-    pub fn kind(&self) -> Kind {
-        Kind::ALL[self.kind as usize]
+impl Form {
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::SmallInteger | Self::Integer | Self::Text => Kind::String,
+            Self::Bitmap => Kind::Bitmap,
+            Self::Intset | Self::SmallSet | Self::SmallIntegerSet | Self::Set => Kind::Set,
+            Self::SmallHash | Self::Hash => Kind::Hash,
+            Self::SmallZset | Self::Zset => Kind::Zset,
+            Self::List { .. } => Kind::List,
+        }
+    }
+}
+
+/// One part of a key. Lengths have been through [`length`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Part {
+    /// A key with its object. The value, unless it is an integer, is in other parts.
+    Key(u32),
+    /// A key with a string value that may be in the same allocation.
+    KeyAndValue(u32, u8),
+    /// A string in an allocation of its own.
+    Value(u32),
+    /// A member, or a hash field whose value is a [`Part::Value`].
+    Field(u32),
+    /// A hash field with a value that may be in the same allocation.
+    FieldAndValue(u8, u8),
+    /// An intset, or a listpack, as each server sizes it.
+    Packed(Sizes),
+    /// The table of a collection, without its strings.
+    Table(Filling),
+    /// A list element too long to share a node.
+    LoneElement(u32),
+}
+
+/// Allocator classes of one packed value, in units of eight bytes. Zero where a server does not have it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Sizes {
+    pub ziplist: u32,
+    pub listpack: u32,
+    /// A sorted set's listpack with 17-digit scores, or a list's as `RPUSH` fills it.
+    pub variant: u32,
+}
+
+impl Sizes {
+    pub const UNIT: u64 = 8;
+
+    #[inline(always)]
+    pub fn new(ziplist: u64, listpack: u64, variant: u64) -> Self {
+        let units = |size: u64| (class(size) / Self::UNIT) as u32;
+        Self { ziplist: units(ziplist), listpack: units(listpack), variant: units(variant) }
+    }
+}
+
+/// What decides how a collection's table grows while it is filled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Filling {
+    pub entries: u64,
+    /// Entries in the first command.
+    pub first_command: u16,
+    /// Members of a set before the first that is not an integer.
+    pub leading_integers: u16,
+    /// Entries before the first that is too long for a listpack; [`Self::NEVER`] if that does not matter.
+    pub leading_short: u16,
+}
+
+impl Filling {
+    pub const NEVER: u16 = u16::MAX;
+}
+
+/// The bin of a string's length. Lengths share one if they fall into the same allocator class with
+/// any header, so there are a few thousand bins in all and nothing is lost.
+#[inline(always)]
+pub fn length(len: u64) -> u32 {
+    let far_from_the_end = || class(len) - MAX_HEADER;
+    (if len <= 256 { len } else { len.max(far_from_the_end()) }) as u32
+}
+
+/// Totals over one bin. Whole numbers unless keys are expected rather than seen, and so exact in any
+/// order of addition.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sums {
+    pub count: f64,
+    /// Of a part with a length: the true lengths. Of a packed value: its payload.
+    pub bytes: f64,
+    /// Of a key: its entries. Of a packed value: its bytes that are not payload.
+    pub other: f64,
+}
+
+impl Sums {
+    #[inline(always)]
+    pub fn add(&mut self, other: Self, times: f64) {
+        self.count += other.count * times;
+        self.bytes += other.bytes * times;
+        self.other += other.other * times;
+    }
+}
+
+/// Every bin that holds anything.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<(Form, Part, Sums)>", into = "Vec<(Form, Part, Sums)>")]
+pub struct Bins(FxHashMap<(Form, Part), Sums>);
+
+impl Bins {
+    /// Counts `times` parts, each with these [`Sums`].
+    #[inline(always)]
+    pub fn add(&mut self, form: Form, part: Part, bytes: u64, other: u64, times: f64) {
+        let one = Sums { count: 1.0, bytes: bytes as f64, other: other as f64 };
+        self.0.entry((form, part)).or_default().add(one, times);
+    }
+
+    pub fn merge(&mut self, other: &Self, times: f64) {
+        for (bin, sums) in &other.0 {
+            self.0.entry(*bin).or_default().add(*sums, times);
+        }
+    }
+
+    /// Adds the parts of `other` under another form.
+    pub fn merge_as(&mut self, form: Form, other: &Self, times: f64) {
+        for ((_, part), sums) in &other.0 {
+            self.0.entry((form, *part)).or_default().add(*sums, times);
+        }
+    }
+
+    /// In an order that depends on the contents alone.
+    pub fn sorted(&self) -> Vec<(Form, Part, Sums)> {
+        let filled = self.0.iter().filter(|(_, sums)| sums.count > 0.0);
+        let mut bins: Vec<_> = filled.map(|(&(form, part), &sums)| (form, part, sums)).collect();
+        bins.sort_unstable_by_key(|&(form, part, _)| (form, part));
+        bins
+    }
+}
+
+impl From<Bins> for Vec<(Form, Part, Sums)> {
+    fn from(bins: Bins) -> Self {
+        bins.sorted()
+    }
+}
+
+impl From<Vec<(Form, Part, Sums)>> for Bins {
+    fn from(bins: Vec<(Form, Part, Sums)>) -> Self {
+        Self(bins.into_iter().map(|(form, part, sums)| ((form, part), sums)).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lengths_share_a_bin_only_if_no_header_tells_them_apart() {
+        let mut bins = std::collections::BTreeSet::new();
+        for len in 0..70_000 {
+            let bin = u64::from(length(len));
+            assert!((0..=MAX_HEADER).all(|header| class(len + header) == class(bin + header)), "{len}");
+            bins.insert(bin);
+        }
+        assert!(bins.len() < 2000, "{}", bins.len());
     }
 }

@@ -1,75 +1,192 @@
 //! A tally of one server's keys that can be priced for any target.
 
-use super::bin::Bin;
-use super::{Conditions, Memory, price};
+use super::bin::{Bins, EMBEDDED_VALUE, Filling, Form, JOINED, Part, Sizes, length};
+use super::entries::Entries;
+use super::keyspace::Slots;
+use super::list::NodeLimit;
+use super::price::Pricer;
+use super::{COMMAND_BYTES, COMMAND_ENTRIES, Conditions, Memory};
 use crate::error::Result;
 use crate::format::intset;
 use crate::group::Group;
 use crate::record::Kind;
 use crate::shape::Shape;
+use crate::target::packing::{ZIPLIST_OVERHEAD, successor_share};
 use crate::target::{Encoding, Limits, Target};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 
-/// The keys of one server, by shape.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The keys of one server, by shape. The result does not depend on how keys are divided among
+/// censuses that are then merged, or on their order.
+///
+/// It takes about 60 bytes a bin. Like keys share a few bins, strings of any lengths need some
+/// thousands, and N entries can make collections of at most √2N different sizes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Census {
     limits: Limits,
-    by_slot: bool,
-    pub(super) bins: BTreeMap<Bin, f64>,
+    bins: Bins,
+    slots: Option<Slots>,
 }
 
 impl Census {
     /// An empty tally for a server with these thresholds. `by_slot` is for cluster nodes; without it,
     /// a cluster is priced as if the keys fell into slots at random.
     pub fn new(limits: &Limits, by_slot: bool) -> Self {
-        Self { limits: *limits, by_slot, bins: BTreeMap::new() }
+        Self { limits: *limits, bins: Bins::default(), slots: by_slot.then(Slots::default) }
     }
 
     /// Counts one key. Fails only if a spilled key cannot be read back.
+    #[inline]
     pub fn add(&mut self, group: &Group<'_>) -> Result<()> {
-        self.add_expected(group.key.len(), group.shape, 1.0);
-        Ok(())
+        if let Some(slots) = &mut self.slots {
+            slots.add(group.slot, group.key);
+        }
+        self.tally(group.key.len() as u64, group, 1.0)
     }
 
     /// Counts `weight` keys that need not exist, in random slots. [`Shape::resized`] makes their
     /// shape from that of a sample, or of one entry.
     pub fn add_expected(&mut self, key_len: usize, shape: &Shape, weight: f64) {
-        let entries = shape.entries.max(1);
-        let (compact, size) = match self.limits.encoding(Target::Redis72, shape) {
-            Encoding::Intset => (1, intset::size(entries, shape.fields.integer_width)),
-            Encoding::Listpack | Encoding::List => (2, shape.listpack_size()),
-            _ => (0, 0),
-        };
-        let value = if shape.kind == Kind::Bitmap { shape.values.bytes } else { shape.values.bytes / entries };
-        let bin = Bin {
-            kind: shape.kind as u8,
-            compact,
-            key: key_len as u32,
-            entries,
-            field: (shape.fields.bytes / entries) as u32,
-            value: value as u32,
-            size,
-            integer: shape.values.integers > 0,
-        };
-        *self.bins.entry(bin).or_default() += weight;
+        if shape.entries > 0 {
+            self.tally(key_len as u64, shape, weight).expect("a shape reads nothing");
+        }
     }
 
     /// Adds the keys of `other`, which has the same thresholds.
     pub fn merge(&mut self, other: &Self) {
-        for (bin, count) in &other.bins {
-            *self.bins.entry(*bin).or_default() += count;
+        self.bins.merge(&other.bins, 1.0);
+        if let (Some(slots), Some(other)) = (&mut self.slots, &other.slots) {
+            slots.merge(other);
         }
     }
 
     /// `times` as many keys in one keyspace, under other names. May be a fraction.
     pub fn scaled(&self, times: f64) -> Self {
-        Self { bins: self.bins.iter().map(|(bin, count)| (*bin, count * times)).collect(), ..*self }
+        let mut bins = Bins::default();
+        bins.merge(&self.bins, times);
+        Self { limits: self.limits, bins, slots: self.slots.clone() }
     }
 
     /// What the keys add to an empty server.
     pub fn price(&self, conditions: &Conditions<'_>) -> Memory {
-        price::census(self, conditions, true)
+        let pricer = Pricer::new(conditions, &self.limits);
+        let mut bill = pricer.bill(&self.bins);
+        pricer.add_keyspace(&mut bill, self.slots.as_ref());
+        bill.into()
+    }
+
+    #[inline(always)]
+    fn tally(&mut self, key: u64, entries: &impl Entries, weight: f64) -> Result<()> {
+        let shape = entries.shape();
+        let form = match shape.kind {
+            Kind::String if shape.values.integers == 0 => Form::Text,
+            Kind::String if entries.is_small_integer()? => Form::SmallInteger,
+            Kind::String => Form::Integer,
+            Kind::Bitmap => Form::Bitmap,
+            Kind::List => self.list(entries, weight)?,
+            Kind::Hash | Kind::Set | Kind::Zset => self.collection(entries, weight)?,
+        };
+        let value = shape.values.bytes;
+        let part = match form {
+            Form::Text | Form::Bitmap if value <= EMBEDDED_VALUE || key + value <= JOINED => {
+                Part::KeyAndValue(length(key), value as u8)
+            }
+            Form::Text | Form::Bitmap => {
+                self.bins.add(form, Part::Value(length(value)), value, 0, weight);
+                Part::Key(length(key))
+            }
+            _ => Part::Key(length(key)),
+        };
+        self.bins.add(form, part, key, shape.entries, weight);
+        Ok(())
+    }
+
+    fn list(&mut self, entries: &impl Entries, weight: f64) -> Result<Form> {
+        let (shape, limit) = (entries.shape(), NodeLimit::new(self.limits.list_size));
+        if !limit.surely_holds(shape.entries, shape.listpack_size().max(ZIPLIST_OVERHEAD + shape.values.zipped)) {
+            return limit.cut(entries, &mut self.bins, weight);
+        }
+        let form = Form::List { bare: [true; 2] };
+        self.packed(form, shape, weight);
+        Ok(form)
+    }
+
+    #[inline(always)]
+    fn collection(&mut self, entries: &impl Entries, weight: f64) -> Result<Form> {
+        let (shape, set) = (entries.shape(), self.limits.set);
+        let form = match (shape.kind, self.limits.encoding(Target::Redis72, shape)) {
+            (Kind::Hash, Encoding::Listpack) => Form::SmallHash,
+            (Kind::Hash, _) => Form::Hash,
+            (Kind::Zset, Encoding::Listpack) => Form::SmallZset,
+            (Kind::Zset, _) => Form::Zset,
+            (_, Encoding::Intset) => Form::Intset,
+            (_, Encoding::Listpack) => Form::SmallSet,
+            _ if shape.entries <= set.entries && u64::from(shape.fields.longest) <= set.value => Form::SmallIntegerSet,
+            _ => Form::Set,
+        };
+        if form == Form::Intset {
+            let (header, size) = (intset::size(0, 0), intset::size(shape.entries, shape.fields.integer_width));
+            self.bins.add(form, Part::Packed(Sizes::new(size, size, size)), size - header, header, weight);
+        } else if !matches!(form, Form::Hash | Form::Zset | Form::Set) {
+            self.packed(form, shape, weight);
+        }
+        if !matches!(form, Form::SmallHash | Form::SmallZset | Form::Intset) {
+            self.table(form, entries, weight)?;
+        }
+        Ok(form)
+    }
+
+    #[inline(always)]
+    fn packed(&mut self, form: Form, shape: &Shape, weight: f64) {
+        let Shape { fields, values, scores, .. } = shape;
+        let size = shape.listpack_size() + scores.packed;
+        // The last value is taken to be long if the mean is.
+        let unused = if values.longest > 64 { successor_share(values.bytes / shape.entries) } else { 0 };
+        let ziplist = ZIPLIST_OVERHEAD + fields.zipped + values.zipped + scores.zipped - unused;
+        let sizes = Sizes::new(ziplist, size, shape.listpack_size() + scores.padded);
+        // An integer is shorter than its digits, and all of it but the back-length is payload.
+        let stored = |text: u64, packed: u64| text.min(packed.saturating_sub(shape.entries));
+        let payload =
+            stored(fields.bytes, fields.packed) + stored(values.bytes, values.packed) + stored(u64::MAX, scores.packed);
+        self.bins.add(form, Part::Packed(sizes), payload, size - payload, weight);
+    }
+
+    fn table(&mut self, form: Form, entries: &impl Entries, weight: f64) -> Result<()> {
+        let filling = self.filling(entries)?;
+        let bins = &mut self.bins;
+        bins.add(form, Part::Table(filling), 0, 0, weight);
+        entries.lengths(|field, value, count| {
+            let part = match form {
+                Form::Hash if field + value <= JOINED => Part::FieldAndValue(field as u8, value as u8),
+                Form::Hash => {
+                    bins.add(form, Part::Value(length(value)), value, 0, count * weight);
+                    Part::Field(length(field))
+                }
+                _ => Part::Field(length(field)),
+            };
+            bins.add(form, part, field, 0, count * weight);
+        })
+    }
+
+    fn filling(&self, entries: &impl Entries) -> Result<Filling> {
+        let (shape, limits) = (entries.shape(), &self.limits);
+        let (threshold, compact) = match shape.kind {
+            Kind::Hash => (limits.hash, limits.hash.entries),
+            Kind::Zset => (limits.zset, limits.zset.entries),
+            _ => (limits.set, limits.set.entries.max(limits.intset_entries)),
+        };
+        // How a table began is forgotten once it has doubled twice.
+        let [integers, short] =
+            if shape.entries / 4 <= compact { entries.leading(threshold.value)? } else { [0, u64::MAX] };
+        let position = |leading: u64| {
+            if leading < shape.entries { leading.min(Filling::NEVER.into()) as u16 } else { Filling::NEVER }
+        };
+        let entry_bytes = (shape.fields.bytes + shape.values.bytes).div_ceil(shape.entries).max(1);
+        Ok(Filling {
+            entries: shape.entries,
+            first_command: shape.entries.min(COMMAND_ENTRIES).min(COMMAND_BYTES.div_ceil(entry_bytes)) as u16,
+            leading_integers: if shape.kind == Kind::Set { position(integers) } else { 0 },
+            leading_short: position(short),
+        })
     }
 }
 
@@ -79,7 +196,7 @@ impl Conditions<'_> {
     pub fn price_key(&self, key_len: usize, shape: &Shape) -> (u64, &'static str) {
         let mut census = Census::new(&self.config.limits, false);
         census.add_expected(key_len, shape, 1.0);
-        let memory = price::census(&census, self, false);
-        (memory.used_bytes, memory.encodings[0].encoding)
+        let memory = Memory::from(Pricer::new(self, &census.limits).bill(&census.bins));
+        (memory.used_bytes, memory.encodings.first().map_or("none", |encoded| encoded.encoding))
     }
 }

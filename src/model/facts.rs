@@ -1,12 +1,190 @@
-//! What differs between servers.
+//! What differs between servers. Sizes are those of the structures in 64-bit builds, before the
+//! allocator rounds them. Each release lists what it changed.
 
-use super::table::Table;
+use super::table::Design::{self, Bucketed, Chained, KeysOnly};
 use crate::target::Target;
 
-pub fn keyspace(target: Target) -> Table {
-    match target {
-        Target::Redis86 | Target::Redis88 => Table::KeysOnly,
-        Target::Valkey90 | Target::Valkey91 => Table::Bucketed,
-        _ => Table::Chained,
+#[derive(Clone, Copy)]
+pub struct Facts {
+    pub objects: Objects,
+    pub keyspace: Design,
+    /// Whether an RDB's key count sizes the keyspace's tables.
+    pub presizes_keyspace: bool,
+    /// Whether a background job doubles a keyspace table that is exactly full.
+    pub doubles_when_full: bool,
+    pub slots: SlotIndex,
+    pub set: TableFacts,
+    pub hash: TableFacts,
+    pub zset: TableFacts,
+    pub hash_fields: HashFields,
+    pub packing: Packing,
+    /// Whether small sets and lists are single listpacks, and a command's length sizes a new table.
+    pub compact_collections: bool,
+    /// The allocations of an empty skip list.
+    pub skip_list: &'static [u64],
+    /// A skip list's node without its levels.
+    pub skip_node: u64,
+    /// What a member adds to its node besides its string; `None` if it is allocated apart.
+    pub member_in_node: Option<u64>,
+    pub list_header: u64,
+    pub list_node: u64,
+    /// Whether an element longer than a list node is stored without a listpack around it.
+    pub plain_list_nodes: bool,
+}
+
+/// Where keys and short values live.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Objects {
+    /// The key is a string of its own, and small integers share an object.
+    Apart,
+    /// The key is inside the object, and so is the value if all fits 64 bytes.
+    Keyed { ttl_counts: bool },
+    /// The same within 128 bytes, and the value takes the place of its pointer.
+    KeyedWide,
+}
+
+/// How a cluster node finds the keys of a slot.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SlotIndex {
+    /// A radix tree holds every key again.
+    Radix,
+    /// Two more pointers in each keyspace entry.
+    Linked,
+    /// A table for each slot, with headers of these sizes for keys and for TTLs.
+    Tables([u64; 2]),
+}
+
+#[derive(Clone, Copy)]
+pub struct TableFacts {
+    pub design: Design,
+    pub header: u64,
+    /// How far a command's insertion advances a rehash: once for each look-up that it makes.
+    pub steps: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum HashFields {
+    /// Field and value are ordinary strings.
+    Apart,
+    /// The field's header has no room for spare capacity.
+    Immutable,
+    /// One allocation if both fit 128 bytes, and otherwise the field holds a pointer to the value.
+    Joined,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Packing {
+    Ziplist,
+    /// Listpacks with 17-digit scores.
+    LongScores,
+    Listpack,
+}
+
+const fn table(design: Design, header: u64, steps: u64) -> TableFacts {
+    TableFacts { design, header, steps }
+}
+
+const REDIS_6_2: Facts = Facts {
+    objects: Objects::Apart,
+    keyspace: Chained,
+    presizes_keyspace: true,
+    doubles_when_full: false,
+    slots: SlotIndex::Radix,
+    set: table(Chained, 96, 1),
+    hash: table(Chained, 96, 2),
+    zset: table(Chained, 96, 2),
+    hash_fields: HashFields::Apart,
+    packing: Packing::Ziplist,
+    compact_collections: false,
+    skip_list: &[32, 536],
+    skip_node: 24,
+    member_in_node: None,
+    list_header: 40,
+    list_node: 32,
+    plain_list_nodes: false,
+};
+
+const REDIS_7_0: Facts = Facts {
+    slots: SlotIndex::Linked,
+    set: table(Chained, 56, 1),
+    hash: table(Chained, 56, 2),
+    zset: table(Chained, 56, 2),
+    packing: Packing::LongScores,
+    list_node: 40,
+    ..REDIS_6_2
+};
+
+const REDIS_7_2: Facts = Facts {
+    set: table(KeysOnly, 56, 1),
+    hash: table(Chained, 56, 1),
+    packing: Packing::Listpack,
+    compact_collections: true,
+    ..REDIS_7_0
+};
+
+const REDIS_7_4: Facts = Facts {
+    presizes_keyspace: false,
+    doubles_when_full: true,
+    slots: SlotIndex::Tables([64, 64]),
+    hash_fields: HashFields::Immutable,
+    plain_list_nodes: true,
+    ..REDIS_7_2
+};
+
+const REDIS_8_6: Facts = Facts {
+    objects: Objects::Keyed { ttl_counts: false },
+    keyspace: KeysOnly,
+    presizes_keyspace: true,
+    slots: SlotIndex::Tables([56 + 2440, 64]),
+    set: table(KeysOnly, 64, 1),
+    hash: table(KeysOnly, 64, 1),
+    zset: table(KeysOnly, 56, 1),
+    hash_fields: HashFields::Joined,
+    skip_list: &[40, 528],
+    skip_node: 16,
+    member_in_node: Some(0),
+    list_header: 48,
+    ..REDIS_7_4
+};
+
+const REDIS_8_8: Facts = Facts { slots: SlotIndex::Tables([96, 64]), ..REDIS_8_6 };
+
+const VALKEY_9_0: Facts = Facts {
+    objects: Objects::Keyed { ttl_counts: true },
+    keyspace: Bucketed,
+    slots: SlotIndex::Tables([88, 88]),
+    set: table(Bucketed, 72, 1),
+    hash: table(Bucketed, 80, 1),
+    zset: table(Bucketed, 72, 2),
+    hash_fields: HashFields::Joined,
+    plain_list_nodes: true,
+    doubles_when_full: true,
+    ..REDIS_7_2
+};
+
+const VALKEY_9_1: Facts = Facts {
+    objects: Objects::KeyedWide,
+    slots: SlotIndex::Tables([96, 96]),
+    set: table(Bucketed, 80, 1),
+    hash: table(Bucketed, 88, 1),
+    zset: table(Bucketed, 80, 2),
+    skip_list: &[528],
+    skip_node: 16,
+    member_in_node: Some(1),
+    ..VALKEY_9_0
+};
+
+impl Facts {
+    pub fn of(target: Target) -> &'static Self {
+        match target {
+            Target::Redis62 => &REDIS_6_2,
+            Target::Redis70 => &REDIS_7_0,
+            Target::Redis72 => &REDIS_7_2,
+            Target::Redis74 => &REDIS_7_4,
+            Target::Redis86 => &REDIS_8_6,
+            Target::Redis88 => &REDIS_8_8,
+            Target::Valkey90 => &VALKEY_9_0,
+            Target::Valkey91 => &VALKEY_9_1,
+        }
     }
 }

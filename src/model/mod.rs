@@ -1,14 +1,21 @@
 //! From the shapes of keys to the memory that each server needs for them.
 //!
 //! A [`Census`] sorts the parts of keys into bins (`bin`) without knowing the server. Pricing turns
-//! each bin into allocations (`price`, `table`) by that server's `facts`.
+//! each bin into allocations (`price`) by that server's `facts`, and follows the growth of the tables
+//! (`table`) within keys (`collection`) and over them (`keyspace`). docs/memory-model.md has the rules.
 
 mod allocator;
 mod bin;
 mod census;
+mod collection;
+mod cost;
+mod entries;
 mod facts;
+mod keyspace;
+mod list;
 mod memory;
 mod price;
+mod radix;
 mod table;
 
 pub use census::Census;
@@ -16,6 +23,9 @@ pub use memory::Memory;
 
 use crate::job::OutputFormat;
 use crate::target::{Allocator, Config, Target};
+
+const COMMAND_ENTRIES: u64 = 1000;
+const COMMAND_BYTES: u64 = 1 << 20;
 
 /// How the data reaches the server, which decides how its tables grow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,73 +1,256 @@
-//! From bins to bytes.
+//! From bins to allocations.
 
-use super::memory::Encoded;
-use super::table::Table;
-use super::{Census, Conditions, Memory, facts};
+use super::bin::{Bins, EMBEDDED_VALUE, Filling, Form, JOINED, Part, Sizes, Sums};
+use super::cost::{Bill, Cost};
+use super::facts::{Facts, HashFields, Objects, Packing};
+use super::{Conditions, Load};
+use crate::format::listpack;
 use crate::record::Kind;
-use crate::target::Target;
-use std::collections::BTreeMap;
+use crate::target::Limits;
+use crate::target::packing::ZIPLIST_OVERHEAD;
 
-fn sds(len: u64) -> u64 {
-    len + 1
-        + match len {
-            1..32 => 1,
-            0..256 => 3,
-            256..65_536 => 5,
-            _ => 9,
-        }
+const OBJECT: u64 = 16;
+const POINTER: u64 = 8;
+const TTL: u64 = 8;
+const SCORE: u64 = 8;
+/// The header and terminator of a string inside another allocation.
+const EMBEDDED_STRING: u64 = 4;
+/// From this length on, a key's object always has room for a TTL.
+const LONG_KEY: u64 = 128;
+/// The two pointers that tie a sorted set's table to its skip list.
+const ZSET: u64 = 16;
+const SKIP_LEVEL: u64 = 16;
+/// The chance that a skip list's node has one more level.
+const SKIP_CHANCE: f64 = 0.25;
+
+const COMPRESSED_LISTS: &str =
+    "list-compress-depth is set, and long lists are priced uncompressed: the server may need much less";
+
+/// What a string of `len` bytes takes besides them.
+fn string_header(len: u64) -> u64 {
+    match len {
+        1..32 => 2,
+        0..256 => 4,
+        256..65_536 => 6,
+        _ => 10,
+    }
 }
 
-pub fn census(census: &Census, conditions: &Conditions<'_>, keyspace: bool) -> Memory {
-    let grant = |size: u64| conditions.allocator.grant(size) as f64;
-    let table = facts::keyspace(conditions.target);
-    let mut classes = BTreeMap::<_, [f64; 3]>::new();
-    let (mut keys, mut payload, mut rest, mut tables) = (0.0, 0.0, 0.0, 0.0);
-    for (bin, &count) in &census.bins {
-        let (key, field, value, n) =
-            (u64::from(bin.key), u64::from(bin.field), u64::from(bin.value), bin.entries as f64);
-        let object = if table == Table::Chained { grant(sds(key)) + 16.0 } else { grant(17 + sds(key)) };
-        let (name, body, inner) = match (bin.kind(), bin.compact) {
-            (Kind::String, _) if bin.integer => ("int", if table == Table::Chained { -16.0 } else { 0.0 }, 0.0),
-            (Kind::String | Kind::Bitmap, _) => ("raw", grant(sds(value)), 0.0),
-            (_, 1) => ("intset", grant(bin.size), 0.0),
-            (kind, 2) if kind != Kind::Set || conditions.target >= Target::Redis72 => {
-                ("listpack", grant(bin.size), 0.0)
-            }
-            (kind, _) => {
-                let values = if kind == Kind::Set { 0.0 } else { grant(sds(value)) };
-                let keys_only = kind == Kind::Set && table == Table::Chained && conditions.target >= Target::Redis72;
-                (
-                    "hashtable",
-                    n * (grant(sds(field)) + values),
-                    64.0 + if keys_only { Table::KeysOnly } else { table }.bytes(n, grant(24)),
-                )
-            }
-        };
-        let data = (key as f64 + n * (field + value) as f64).min(object + body);
-        keys += count;
-        payload += count * data;
-        rest += count * (object + body - data);
-        tables += count * inner;
-        let class = classes.entry((bin.kind(), name)).or_default();
-        *class = [class[0] + count, class[1] + count * n, class[2] + count * (object + body + inner)];
+/// The same for a string that does not record its capacity.
+fn immutable_string_header(len: u64) -> u64 {
+    match len {
+        0..32 => 2,
+        32..256 => 3,
+        256..65_536 => 4,
+        _ => 10,
     }
-    let top = if keyspace && keys > 0.0 { table.bytes(keys, grant(24)) } else { 0.0 };
-    let expiry = if conditions.expires { top } else { 0.0 };
-    let [payload, overhead, tables, expiry] = [payload, rest, tables + top, expiry].map(|bytes| bytes.round() as u64);
-    let encodings = classes.into_iter().map(|((kind, encoding), [count, entries, bytes])| Encoded {
-        kind,
-        encoding,
-        keys: count as u64,
-        entries: entries as u64,
-        bytes: (bytes + (top + expiry as f64) * count / keys) as u64,
-    });
-    Memory {
-        used_bytes: payload + overhead + tables + expiry,
-        payload,
-        overhead,
-        tables,
-        expiry,
-        encodings: encodings.collect(),
-        ..Memory::default()
+}
+
+pub struct Pricer<'a> {
+    pub conditions: &'a Conditions<'a>,
+    pub limits: &'a Limits,
+    pub facts: &'static Facts,
+}
+
+impl<'a> Pricer<'a> {
+    pub fn new(conditions: &'a Conditions<'a>, limits: &'a Limits) -> Self {
+        Self { conditions, limits, facts: Facts::of(conditions.target) }
+    }
+
+    /// Everything but the keyspace's tables.
+    pub fn bill(&self, bins: &Bins) -> Bill {
+        let mut bill = Bill::default();
+        for (form, part, sums) in bins.sorted() {
+            let Some(cost) = self.part(form, part, sums, &mut bill) else { continue };
+            let line = bill.lines.entry((form.kind(), self.encoding(form, part))).or_default();
+            line.cost = line.cost + cost * sums.count;
+            if matches!(part, Part::Key(_) | Part::KeyAndValue(..)) {
+                line.keys += sums.count;
+                line.entries += sums.other;
+                bill.keys += sums.count;
+                bill.key_bytes += sums.bytes;
+            }
+        }
+        if self.conditions.config.list_compress_depth > 0 && bill.lines.contains_key(&(Kind::List, "quicklist")) {
+            bill.caveats.push(COMPRESSED_LISTS);
+        }
+        bill
+    }
+
+    pub fn grant(&self, size: u64) -> f64 {
+        self.conditions.allocator.grant(size) as f64
+    }
+
+    /// One allocation.
+    fn block(&self, payload: u64, overhead: u64) -> Cost {
+        let rounding = self.grant(payload + overhead) - (payload + overhead) as f64;
+        Cost { payload: payload as f64, overhead: overhead as f64, rounding, ..Cost::default() }
+    }
+
+    fn string(&self, len: u64) -> Cost {
+        self.block(len, string_header(len))
+    }
+
+    /// Whether the value is a single intset, listpack or ziplist.
+    fn is_packed(&self, form: Form) -> bool {
+        let by_commands = self.conditions.load == Load::Resp;
+        match form {
+            Form::Intset | Form::SmallHash | Form::SmallZset => true,
+            Form::SmallSet => self.facts.compact_collections,
+            Form::SmallIntegerSet => self.facts.compact_collections && by_commands,
+            Form::List { bare } => self.facts.compact_collections && bare[usize::from(by_commands)],
+            _ => false,
+        }
+    }
+
+    fn encoding(&self, form: Form, part: Part) -> &'static str {
+        match (form, part) {
+            (Form::SmallInteger | Form::Integer, _) => "int",
+            (_, Part::KeyAndValue(key, value)) if self.embeds(key.into(), value.into(), self.ttl()) => "embstr",
+            (Form::Text | Form::Bitmap, _) => "raw",
+            (Form::Intset, _) => "intset",
+            _ if self.is_packed(form) && self.facts.packing == Packing::Ziplist => "ziplist",
+            _ if self.is_packed(form) => "listpack",
+            (Form::List { .. }, _) => "quicklist",
+            (Form::Zset, _) => "skiplist",
+            _ => "hashtable",
+        }
+    }
+
+    /// The mean cost of a bin's parts; `None` if this server does not have them.
+    fn part(&self, form: Form, part: Part, sums: Sums, bill: &mut Bill) -> Option<Cost> {
+        let (len, cost) = match part {
+            Part::Key(len) => (len, self.with_ttl(|ttl| self.key(form, len.into(), ttl))),
+            Part::KeyAndValue(key, value) => {
+                (key, self.with_ttl(|ttl| self.key_and_value(key.into(), value.into(), ttl)))
+            }
+            Part::Packed(sizes) => return self.packed(form, sizes, sums),
+            _ if self.is_packed(form) => return None,
+            Part::Value(len) => (len, self.string(len.into())),
+            Part::Field(len) => (len, self.field(form, len.into())),
+            Part::FieldAndValue(field, value) => return Some(self.field_and_value(field.into(), value.into())),
+            Part::Table(filling) => return Some(self.table(form.kind(), filling, bill)),
+            Part::LoneElement(len) => (len, self.lone_element(len.into())),
+        };
+        Some(cost.shortened(f64::from(len) - sums.bytes / sums.count))
+    }
+
+    fn ttl(&self) -> u64 {
+        if self.conditions.expires { TTL } else { 0 }
+    }
+
+    /// Puts down to expiry whatever room for a TTL adds to `cost`.
+    fn with_ttl(&self, cost: impl Fn(u64) -> Cost) -> Cost {
+        let without = cost(0);
+        Cost { expiry: cost(self.ttl()).total() - without.total(), ..without }
+    }
+
+    /// A key and its object, with a list's header.
+    fn key(&self, form: Form, len: u64, ttl: u64) -> Cost {
+        let config = self.conditions.config;
+        let shares_integers = config.maxmemory == 0 || !config.policy_tracks_use;
+        let cost = match self.facts.objects {
+            Objects::Apart if form == Form::SmallInteger && shares_integers => self.string(len),
+            Objects::Apart => self.string(len) + self.block(0, OBJECT),
+            _ => self.block(len, OBJECT + 1 + string_header(len) + if len >= LONG_KEY { TTL } else { ttl }),
+        };
+        let is_chain = form.kind() == Kind::List && !self.is_packed(form);
+        cost + Cost::tables(if is_chain { self.grant(self.facts.list_header) } else { 0.0 })
+    }
+
+    fn embeds(&self, key: u64, value: u64, ttl: u64) -> bool {
+        match self.facts.objects {
+            Objects::Apart => value <= EMBEDDED_VALUE,
+            // The test takes the key's header to be the smallest.
+            Objects::Keyed { ttl_counts } => {
+                OBJECT + 3 + key + EMBEDDED_STRING + value + if ttl_counts { ttl } else { 0 } <= 64
+            }
+            Objects::KeyedWide => {
+                OBJECT - POINTER + 1 + string_header(key) + key + EMBEDDED_STRING + value + ttl <= 128
+            }
+        }
+    }
+
+    fn key_and_value(&self, key: u64, value: u64, ttl: u64) -> Cost {
+        let keyed = OBJECT + ttl + 1 + string_header(key);
+        match self.facts.objects {
+            _ if !self.embeds(key, value, ttl) => self.key(Form::Text, key, ttl) + self.string(value),
+            Objects::Apart => self.string(key) + self.block(value, OBJECT + EMBEDDED_STRING),
+            Objects::Keyed { .. } => self.block(key + value, keyed + EMBEDDED_STRING),
+            Objects::KeyedWide => {
+                self.block(key + value, keyed - POINTER + (EMBEDDED_STRING + value).max(POINTER) - value)
+            }
+        }
+    }
+
+    fn packed(&self, form: Form, sizes: Sizes, sums: Sums) -> Option<Cost> {
+        let is_list = form.kind() == Kind::List;
+        let units = match self.facts.packing {
+            Packing::Ziplist => sizes.ziplist,
+            Packing::LongScores if !is_list => sizes.variant,
+            Packing::Listpack if is_list && self.conditions.load == Load::Resp => sizes.variant,
+            _ => sizes.listpack,
+        };
+        if units == 0 || !(is_list || self.is_packed(form)) {
+            return None;
+        }
+        let granted = self.grant(u64::from(units) * Sizes::UNIT);
+        let payload = (sums.bytes / sums.count).min(granted);
+        let overhead = (sums.other / sums.count).min(granted - payload);
+        let tables = if self.is_packed(form) { 0.0 } else { self.grant(self.facts.list_node) };
+        Some(Cost { payload, overhead, tables, expiry: 0.0, rounding: granted - payload - overhead })
+    }
+
+    fn lone_element(&self, len: u64) -> Cost {
+        let framing = match self.facts.packing {
+            _ if self.facts.plain_list_nodes => 0,
+            Packing::Ziplist => ZIPLIST_OVERHEAD + if len < 16_384 { 3 } else { 6 },
+            _ => listpack::OVERHEAD + 5 + u64::from((len + 5).ilog2() / 7 + 1),
+        };
+        self.block(len, framing) + Cost::tables(self.grant(self.facts.list_node))
+    }
+
+    /// A member, or a hash field apart from its value.
+    fn field(&self, form: Form, len: u64) -> Cost {
+        match (form, self.facts.hash_fields) {
+            (Form::Zset, _) => self.skip_node(len),
+            (Form::Hash, HashFields::Immutable) => self.block(len, immutable_string_header(len)),
+            (Form::Hash, HashFields::Joined) => self.block(len, POINTER + string_header(len).max(EMBEDDED_STRING)),
+            _ => self.string(len),
+        }
+    }
+
+    fn field_and_value(&self, field: u64, value: u64) -> Cost {
+        let headers = string_header(field) + EMBEDDED_STRING;
+        if self.facts.hash_fields == HashFields::Joined && field + value + headers <= JOINED {
+            self.block(field + value, headers)
+        } else {
+            self.field(Form::Hash, field) + self.string(value)
+        }
+    }
+
+    /// A sorted set's member with its node, which has a random number of levels.
+    fn skip_node(&self, len: u64) -> Cost {
+        let (inside, header, apart) = match self.facts.member_in_node {
+            Some(extra) => (len, extra + string_header(len), Cost::default()),
+            None => (0, 0, self.string(len)),
+        };
+        (1..=12).fold(apart, |sum, levels| {
+            let links = self.facts.skip_node - SCORE + SKIP_LEVEL * levels;
+            let node =
+                Cost { overhead: header as f64, tables: links as f64, ..self.block(SCORE + inside, header + links) };
+            sum + node * (SKIP_CHANCE.powi(levels as i32 - 1) * (1.0 - SKIP_CHANCE))
+        })
+    }
+
+    fn table(&self, kind: Kind, filling: Filling, bill: &mut Bill) -> Cost {
+        let table = self.filled_table(kind, filling);
+        // Keys are filled one at a time.
+        bill.loading_extra = bill.loading_extra.max(table.previous_array());
+        let mut bytes = self.grant(self.table_facts(kind).header) + table.bytes(self.conditions.allocator);
+        if kind == Kind::Zset {
+            bytes += self.facts.skip_list.iter().chain(&[ZSET]).map(|&size| self.grant(size)).sum::<f64>();
+        }
+        Cost::tables(bytes)
     }
 }

@@ -1,28 +1,185 @@
-//! Hash tables.
+//! Hash tables: how they grow, and their expected size. Servers seed their hashes at random, so
+//! collisions are a matter of probability.
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Table {
+use crate::target::Allocator;
+
+const POINTER: f64 = 8.0;
+/// A chain's link: key, value and next.
+pub const ENTRY: u64 = 24;
+/// The same without a value.
+const KEY_ENTRY: f64 = 16.0;
+const BUCKET: f64 = 64.0;
+/// Entries in a bucket. One gives way to the pointer when another bucket is chained to it.
+const BUCKET_ENTRIES: u64 = 7;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Design {
+    /// An array of pointers, and a link for each entry.
     Chained,
+    /// The same, but the last entry of a chain needs no link.
     KeysOnly,
+    /// An array of cache lines that hold the entries, chained to more when they are full.
     Bucketed,
 }
 
-impl Table {
-    pub fn bytes(self, n: f64, entry: f64) -> f64 {
-        let size = |n: f64| (n.ceil() as u64).next_power_of_two() as f64;
-        let m = size(n.max(4.0));
+impl Design {
+    /// The buckets of a table that is sized for `entries`.
+    fn buckets_for(self, entries: u64) -> u64 {
         match self {
-            Self::Chained => 8.0 * m + n * entry,
-            Self::KeysOnly => 8.0 * m + 16.0 * (n - m * (1.0 - (-n / m).exp())),
-            Self::Bucketed => {
-                let m = size(n * 5.0 / 32.0);
-                let (mut chance, mut children) = ((-n / m).exp(), 0.0);
-                for count in 1..40 {
-                    chance *= n / m / f64::from(count);
-                    children += chance * (f64::from(count - 7) / 6.0).ceil().max(0.0);
-                }
-                64.0 * m * (1.0 + children)
+            Self::Chained | Self::KeysOnly => entries.max(4),
+            Self::Bucketed => (entries * 5).div_ceil(32),
+        }
+        .next_power_of_two()
+    }
+
+    /// The entries that one bucket takes on average before the table doubles.
+    fn load(self) -> u64 {
+        if self == Self::Bucketed { BUCKET_ENTRIES } else { 1 }
+    }
+
+    fn array(self, buckets: u64) -> f64 {
+        buckets as f64 * if self == Self::Bucketed { BUCKET } else { POINTER }
+    }
+
+    /// The bytes outside the array.
+    fn chains(self, buckets: u64, entries: u64, allocator: Allocator) -> f64 {
+        match self {
+            Self::Chained => entries as f64 * allocator.grant(ENTRY) as f64,
+            Self::KeysOnly => KEY_ENTRY * (entries as f64 - buckets as f64 * (1.0 - missed(1, buckets, entries))),
+            Self::Bucketed => BUCKET * buckets as f64 * chained_buckets(buckets, entries),
+        }
+    }
+}
+
+/// The chance that `given` buckets all stay empty.
+fn missed(given: u64, buckets: u64, entries: u64) -> f64 {
+    (entries as f64 * (-(given as f64) / buckets as f64).ln_1p()).exp()
+}
+
+/// The mean number of buckets chained to one in the array, over the binomial distribution of its entries.
+fn chained_buckets(buckets: u64, entries: u64) -> f64 {
+    let chained = |held: u64| held.saturating_sub(BUCKET_ENTRIES).div_ceil(BUCKET_ENTRIES - 1) as f64;
+    if buckets <= 1 {
+        return chained(entries);
+    }
+    let (mut chance, odds) = (missed(1, buckets, entries), 1.0 / (buckets - 1) as f64);
+    let terms = (1..=entries.min(4 * BUCKET_ENTRIES)).map(|held| {
+        chance *= (entries - held + 1) as f64 / held as f64 * odds;
+        chance * chained(held)
+    });
+    terms.sum()
+}
+
+/// A table as it is filled.
+#[derive(Clone, Copy)]
+pub struct Table {
+    design: Design,
+    /// Zero until something is inserted or reserved.
+    buckets: u64,
+    entries: u64,
+    previous: Option<Rehash>,
+}
+
+/// The array from before the last growth. Each step moves one bucket's entries, and it is freed after
+/// the last. Nothing but commands on a key takes steps in that key's table.
+#[derive(Clone, Copy)]
+struct Rehash {
+    buckets: u64,
+    entries: u64,
+    steps: u64,
+}
+
+impl Table {
+    pub fn new(design: Design) -> Self {
+        Self { design, buckets: 0, entries: 0, previous: None }
+    }
+
+    pub fn entries(&self) -> u64 {
+        self.entries
+    }
+
+    /// Makes room for `entries` in all, unless a rehash is in the way.
+    pub fn reserve(&mut self, entries: u64) {
+        let buckets = self.design.buckets_for(entries);
+        if buckets > self.buckets && self.unfinished().0 < 0.5 {
+            self.resize(buckets);
+        }
+    }
+
+    /// Inserts until there are `entries` in all, with `steps` of rehashing before each.
+    pub fn fill(&mut self, entries: u64, steps: u64) {
+        if self.buckets == 0 && entries > 0 {
+            self.reserve(1);
+        }
+        while self.entries < entries {
+            let inserted = entries.min(self.buckets * self.design.load()) - self.entries;
+            self.entries += inserted;
+            if let Some(rehash) = &mut self.previous {
+                rehash.steps += inserted * steps;
+            }
+            if self.entries < entries {
+                self.resize(2 * self.buckets);
+                self.entries += 1;
             }
         }
+    }
+
+    /// What the background job does to a keyspace table: it finishes the rehash, and may resize.
+    pub fn settle(&mut self, resizes: bool) {
+        let capacity = self.buckets * self.design.load();
+        if resizes && self.buckets > 0 && self.entries == capacity {
+            self.buckets *= 2;
+        } else if resizes && self.entries * 8 <= capacity {
+            self.buckets = self.buckets.min(self.design.buckets_for(self.entries));
+        }
+        self.previous = None;
+    }
+
+    /// The bytes of the array that the last growth replaced.
+    pub fn previous_array(&self) -> f64 {
+        self.previous.map_or(0.0, |rehash| self.design.array(rehash.buckets))
+    }
+
+    /// Without the table's header.
+    pub fn bytes(&self, allocator: Allocator) -> f64 {
+        if self.buckets == 0 {
+            return 0.0;
+        }
+        let chains = |buckets, entries| self.design.chains(buckets, entries, allocator);
+        let moved = chains(self.buckets, self.entries);
+        let (chance, share) = self.unfinished();
+        // Where entries have not moved yet, the old are in one array and the new in the other.
+        let split = match self.previous {
+            Some(old) if chance > 0.0 => {
+                chains(old.buckets, old.entries) + chains(self.buckets, self.entries - old.entries)
+            }
+            _ => moved,
+        };
+        self.design.array(self.buckets) + chance * self.previous_array() + moved + share * (split - moved)
+    }
+
+    fn resize(&mut self, buckets: u64) {
+        self.previous = (self.entries > 0).then_some(Rehash { buckets: self.buckets, entries: self.entries, steps: 0 });
+        self.buckets = buckets;
+    }
+
+    /// The chance that the previous array is still there, and the share of its entries not yet moved.
+    fn unfinished(&self) -> (f64, f64) {
+        let Some(Rehash { buckets, entries, steps }) =
+            self.previous.filter(|old| old.steps < old.buckets.min(old.entries))
+        else {
+            return (0.0, 0.0);
+        };
+        let (size, steps) = (buckets as f64, steps as f64);
+        if self.design == Design::Bucketed || steps == 0.0 {
+            return (1.0, 1.0 - steps / size);
+        }
+        // Empty buckets take no step. The number of the others is close to normally distributed, and
+        // a logistic curve stands in for that distribution.
+        let (one, two) = (missed(1, buckets, entries), missed(2, buckets, entries));
+        let occupied = size * (1.0 - one);
+        let variance = (size * (one - two) + size * size * (two - one * one)).max(f64::EPSILON);
+        let chance = 1.0 / (1.0 + (1.702 * (steps + 0.5 - occupied) / variance.sqrt()).exp());
+        (chance, (1.0 - steps / occupied).max(0.0))
     }
 }

@@ -2,6 +2,7 @@
 
 mod config;
 mod encoding;
+pub mod packing;
 
 pub use config::Config;
 pub use encoding::{Encoding, Limits};

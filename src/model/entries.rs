@@ -1,0 +1,138 @@
+//! The entries of a key that exists, or of one that is only expected.
+
+use crate::error::Result;
+use crate::format::integer;
+use crate::format::listpack::Element;
+use crate::group::Group;
+use crate::shape::{Shape, Strings};
+use crate::target::packing::ziplist_size;
+
+/// Expected strings of mixed lengths are priced at this many of them.
+const SPREAD: u64 = 16;
+
+/// One list element: its length, and its size in each kind of node.
+#[derive(Clone, Copy)]
+pub struct Item {
+    pub len: u64,
+    pub packed: u64,
+    pub zipped: u64,
+}
+
+/// What a census needs to know beyond a key's shape.
+pub trait Entries {
+    fn shape(&self) -> &Shape;
+
+    /// Calls `each` with a field's length, its value's, and how many entries are like that.
+    fn lengths(&self, each: impl FnMut(u64, u64, f64)) -> Result<()>;
+
+    /// Calls `each` for every run of like elements, in order.
+    fn items(&self, each: impl FnMut(Item, u64)) -> Result<()>;
+
+    /// How many entries come before the first field that is no integer, and before the first entry
+    /// with a string of more than `limit` bytes.
+    fn leading(&self, limit: u64) -> Result<[u64; 2]>;
+
+    /// Whether an integer string is from 0 to 9999.
+    fn is_small_integer(&self) -> Result<bool>;
+}
+
+fn is_uniform(strings: &Strings) -> bool {
+    strings.shortest >= strings.longest
+}
+
+impl Entries for Group<'_> {
+    #[inline(always)]
+    fn shape(&self) -> &Shape {
+        self.shape
+    }
+
+    fn lengths(&self, mut each: impl FnMut(u64, u64, f64)) -> Result<()> {
+        if is_uniform(&self.shape.fields) && is_uniform(&self.shape.values) {
+            return self.shape.lengths(each);
+        }
+        self.each(|entry| {
+            each(entry.field.len() as u64, entry.value.len() as u64, 1.0);
+            Ok(())
+        })
+    }
+
+    fn items(&self, mut each: impl FnMut(Item, u64)) -> Result<()> {
+        if is_uniform(&self.shape.values) && self.shape.values.integers == 0 {
+            return self.shape.items(each);
+        }
+        self.each(|entry| {
+            let element = Element::of(entry.value);
+            each(
+                Item { len: entry.value.len() as u64, packed: element.size() as u64, zipped: ziplist_size(element) },
+                1,
+            );
+            Ok(())
+        })
+    }
+
+    fn leading(&self, limit: u64) -> Result<[u64; 2]> {
+        let (mut leading, mut index) = ([0, 0], 0);
+        let has_values = self.shape.values.bytes > 0;
+        self.each(|entry| {
+            let longest = entry.field.len().max(if has_values { entry.value.len() } else { 0 });
+            leading[0] += u64::from(leading[0] == index && integer::canonical(entry.field).is_some());
+            leading[1] += u64::from(leading[1] == index && longest as u64 <= limit);
+            index += 1;
+            Ok(())
+        })?;
+        Ok(leading)
+    }
+
+    #[inline(always)]
+    fn is_small_integer(&self) -> Result<bool> {
+        let mut small = self.shape.values.bytes <= 4;
+        if small && self.shape.values.bytes > 1 {
+            self.each(|entry| {
+                small = entry.value[0] != b'-';
+                Ok(())
+            })?;
+        }
+        Ok(small)
+    }
+}
+
+/// An expected key has typical entries.
+impl Entries for Shape {
+    fn shape(&self) -> &Shape {
+        self
+    }
+
+    fn lengths(&self, mut each: impl FnMut(u64, u64, f64)) -> Result<()> {
+        let steps = if is_uniform(&self.fields) && is_uniform(&self.values) { 1 } else { SPREAD };
+        // Evenly around the mean, as far as the nearer extreme. Field and value do not rise together.
+        let at = |strings: &Strings, step: u64| {
+            let mean = strings.bytes as f64 / self.entries as f64;
+            let reach = (mean - f64::from(strings.shortest)).min(f64::from(strings.longest) - mean).max(0.0) + 0.5;
+            (mean + reach * ((2 * step + 1) as f64 / steps as f64 - 1.0)).round() as u64
+        };
+        for step in 0..steps {
+            each(at(&self.fields, step), at(&self.values, step * 7 % steps), self.entries as f64 / steps as f64);
+        }
+        Ok(())
+    }
+
+    fn items(&self, mut each: impl FnMut(Item, u64)) -> Result<()> {
+        // Two runs keep the total where the mean is a fraction.
+        let values = &self.values;
+        let longer = values.packed % self.entries;
+        let [len, packed, zipped] = [values.bytes, values.packed, values.zipped].map(|total| total / self.entries);
+        each(Item { len, packed, zipped }, self.entries - longer);
+        each(Item { len: len + 1, packed: packed + 1, zipped: zipped + 1 }, longer);
+        Ok(())
+    }
+
+    fn leading(&self, limit: u64) -> Result<[u64; 2]> {
+        let all_if = |holds: bool| if holds { self.entries } else { 0 };
+        let longest = self.fields.longest.max(self.values.longest);
+        Ok([all_if(self.fields.integers == self.entries), all_if(u64::from(longest) <= limit)])
+    }
+
+    fn is_small_integer(&self) -> Result<bool> {
+        Ok(self.values.bytes <= 4)
+    }
+}

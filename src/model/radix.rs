@@ -1,0 +1,121 @@
+//! The radix tree in which a Redis 6.2 cluster node keeps each key again, behind its slot's two bytes.
+//!
+//! ```text
+//! node = | header: 4 | bytes | padding to 8 | pointers |
+//! ```
+//!
+//! A node is a branch, with a pointer for each byte, or a run of bytes with one pointer. The tree's size
+//! depends on the prefixes that keys share, so it is built for a sample of whole slots.
+
+use crate::target::Allocator;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// The memory for a sample of all slots. A node of a larger cluster gets less: see [`KeySample::add`].
+const SAMPLE_BYTES: usize = 512 << 10;
+/// What holding a key takes besides its bytes.
+const HOLDING: usize = 64;
+/// Fewer keys than this give a mean that may be off by a percent of the server's memory.
+const CLOSE_SAMPLE: usize = 500;
+/// A key's share of the branches among random keys, with the allocator's rounding.
+const TYPICAL_BRANCHING: f64 = 16.0;
+
+/// Orders slots so that any stretch of them has its share of the first, and keys within a slot at random.
+type Rank = (u16, u64);
+
+/// The keys of lowest rank that fit [`SAMPLE_BYTES`], which are the same in any order of arrival.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KeySample {
+    keys: BTreeSet<(Rank, Box<[u8]>)>,
+    bytes: usize,
+    /// The lowest rank that was left out.
+    end: Option<Rank>,
+}
+
+impl KeySample {
+    #[inline]
+    pub fn add(&mut self, slot: u16, key: &[u8]) {
+        let slot = slot.reverse_bits();
+        if self.end.is_none_or(|end| slot <= end.0) {
+            self.insert((slot, xxh3_64(key)), key);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.end = self.end.into_iter().chain(other.end).min();
+        self.trim();
+        other.keys.iter().for_each(|(rank, key)| self.insert(*rank, key));
+    }
+
+    fn insert(&mut self, rank: Rank, key: &[u8]) {
+        if self.end.is_none_or(|end| rank < end) && self.keys.insert((rank, key.into())) {
+            self.bytes += key.len() + HOLDING;
+            self.trim();
+        }
+    }
+
+    fn trim(&mut self) {
+        while let Some((rank, key)) = self.keys.last()
+            && (self.bytes > SAMPLE_BYTES || self.end.is_some_and(|end| *rank >= end))
+        {
+            self.end = self.end.into_iter().chain([*rank]).min();
+            self.bytes -= key.len() + HOLDING;
+            self.keys.pop_last();
+        }
+    }
+
+    /// The tree of `keys` like the sample's in `slots` slots, and whether the sample supports the figure.
+    pub fn tree_bytes(&self, keys: f64, key_bytes: f64, slots: f64, allocator: Allocator) -> (f64, bool) {
+        let mut sample: Vec<(u16, &[u8])> = self.keys.iter().map(|((slot, _), key)| (*slot, &**key)).collect();
+        // The last slot is incomplete. It counts only if the others hold less of the sample than it does.
+        let whole = sample.partition_point(|(slot, _)| self.end.is_none_or(|end| *slot < end.0));
+        let is_close = self.end.is_none() && !sample.is_empty() || whole >= CLOSE_SAMPLE;
+        if whole >= CLOSE_SAMPLE.min(sample.len() - whole) {
+            sample.truncate(whole);
+        }
+        sample.sort_unstable();
+
+        let tree = Tree(allocator);
+        let per_key = if sample.is_empty() {
+            (tree.node((key_bytes / keys) as usize, 1) + tree.node(0, 0)) as f64 + TYPICAL_BRANCHING - key_bytes / keys
+        } else {
+            let built: u64 = sample.chunk_by(|a, b| a.0 == b.0).map(|slot| tree.below_slot(slot)).sum();
+            let lengths: usize = sample.iter().map(|(_, key)| key.len()).sum();
+            (built as f64 - lengths as f64) / sample.len() as f64
+        };
+        // The two levels of slot bytes have a byte and a pointer for each slot.
+        (key_bytes + keys * per_key + 9.0 * slots, is_close)
+    }
+}
+
+struct Tree(Allocator);
+
+impl Tree {
+    fn node(&self, bytes: usize, pointers: usize) -> u64 {
+        self.0.grant(((4 + bytes).next_multiple_of(8) + 8 * pointers) as u64)
+    }
+
+    /// The nodes for one slot's sorted keys.
+    fn below_slot(&self, keys: &[(u16, &[u8])]) -> u64 {
+        let (mut bytes, mut subtrees) = (0, vec![(keys, 0)]);
+        while let Some((keys, depth)) = subtrees.pop() {
+            // A key that ends here is only a flag in this node.
+            let keys = &keys[usize::from(keys[0].1.len() == depth)..];
+            let (Some((_, first)), Some((_, last))) = (keys.first(), keys.last()) else {
+                bytes += self.node(0, 0);
+                continue;
+            };
+            let run = first[depth..].iter().zip(&last[depth..]).take_while(|(a, b)| a == b).count();
+            if run > 0 {
+                bytes += self.node(run, 1);
+                subtrees.push((keys, depth + run));
+            } else {
+                let before = subtrees.len();
+                subtrees.extend(keys.chunk_by(|a, b| a.1[depth] == b.1[depth]).map(|keys| (keys, depth + 1)));
+                bytes += self.node(subtrees.len() - before, subtrees.len() - before);
+            }
+        }
+        bytes
+    }
+}
