@@ -11,7 +11,7 @@ use std::fs::{self, File, Metadata, Permissions};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 /// A path that a job may write to.
 #[derive(Clone, Debug)]
@@ -107,10 +107,24 @@ impl Destination {
             let _ = temporary.as_file().try_lock();
             Ok(temporary)
         };
-        let temporary = create().map_err(|cause| {
-            Error::io("create", &self.shown, cause).with_hint("check that its folder exists and can be written")
-        })?;
+        let temporary = create().map_err(|cause| self.create_error(cause))?;
         Ok(PendingFile { destination: self.clone(), temporary })
+    }
+
+    pub fn create_folder(&self) -> Result<PendingFolder> {
+        let mode = self.existing.as_ref().map_or(Permissions::from_mode(0o777), Metadata::permissions);
+        let create = || {
+            let temporary =
+                tempfile::Builder::new().prefix(&self.sweep()).permissions(mode).tempdir_in(self.folder())?;
+            let lock = File::open(temporary.path())?;
+            let _ = lock.try_lock();
+            Ok(PendingFolder { destination: self.clone(), temporary, _lock: lock })
+        };
+        create().map_err(|cause| self.create_error(cause))
+    }
+
+    fn create_error(&self, cause: std::io::Error) -> Error {
+        Error::io("create", &self.shown, cause).with_hint("check that its folder exists and can be written")
     }
 }
 
@@ -144,8 +158,64 @@ impl PendingFile {
             temporary.persist_noclobber(&destination.path)
         };
         renamed.map_err(|failure| Error::io("create", &destination.shown, failure.error))?;
-        File::open(destination.folder())
-            .and_then(|folder| folder.sync_all())
-            .map_err(|cause| Error::io("sync", destination.folder(), cause))
+        sync(destination.folder())
     }
+}
+
+/// A folder under its temporary name. Dropping it removes it.
+pub struct PendingFolder {
+    destination: Destination,
+    temporary: TempDir,
+    _lock: File,
+}
+
+impl PendingFolder {
+    pub fn path(&self) -> &Path {
+        self.temporary.path()
+    }
+
+    /// Gives the folder its final name, and removes the folder that had it. Whoever wrote the files in
+    /// it has synced them.
+    pub fn publish(mut self) -> Result<()> {
+        let Destination { shown, path, existing } = &self.destination;
+        sync(self.temporary.path())?;
+        // Renaming onto an empty folder replaces it, and onto any other fails.
+        let aside = existing.as_ref().map(|_| self.destination.create_folder()).transpose()?;
+        let _lock = aside.as_ref().map(|_| File::open(path).inspect(|old| drop(old.try_lock())));
+        if let Some(aside) = &aside {
+            fs::rename(path, aside.path()).map_err(|cause| Error::io("replace", shown, cause))?;
+        }
+        if let Err(cause) = fs::rename(self.temporary.path(), path) {
+            if let Some(mut aside) = aside {
+                aside.temporary.disable_cleanup(true);
+                fs::rename(aside.path(), path).map_err(|cause| Error::io("put back", aside.path(), cause))?;
+            }
+            return Err(Error::io("create", shown, cause));
+        }
+        self.temporary.disable_cleanup(true);
+        sync(self.destination.folder())
+    }
+}
+
+/// Makes a file's bytes, or a folder's names, durable.
+pub fn sync(path: &Path) -> Result<()> {
+    File::open(path).and_then(|file| file.sync_all()).map_err(|cause| Error::io("sync", path, cause))
+}
+
+/// Refuses a job in which one output is, or lies within, another.
+pub fn check_distinct(job: &Job) -> Result<()> {
+    let real = |path: &Path| {
+        let within_folder =
+            |_| folder_of(path).canonicalize().map(|folder| folder.join(path.file_name().unwrap_or_default()));
+        path.canonicalize().or_else(within_folder).or_else(|_| std::path::absolute(path)).unwrap_or_default()
+    };
+    let named = [("-o", &job.output), ("--rejects", &job.rejects), ("--html", &job.html)];
+    let outputs: Vec<_> = named.iter().filter_map(|(flag, path)| Some((flag, real(path.as_ref()?)))).collect();
+    for (flag, path) in &outputs {
+        if let Some((other, _)) = outputs.iter().find(|(other, within)| other != flag && within.starts_with(path)) {
+            return Err(Error::job(format!("{flag} and {other} both write to {}", path.display()))
+                .with_hint("give each output a place of its own"));
+        }
+    }
+    Ok(())
 }

@@ -1,6 +1,7 @@
-use crate::console::{Console, Outcome};
+use crate::console::{Console, Outcome, Trouble};
 use crate::flags::{CapacityFlags, FormatFlags, JobFlags, ShardFlags};
-use std::path::PathBuf;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 
 /// Write RDB or RESP files, and report the memory that they need
 #[derive(clap::Args)]
@@ -28,7 +29,16 @@ impl Args {
         self.format.apply(&mut job);
         self.shards.apply(&mut job);
         self.capacity.apply(&mut job);
+        let to_stdout = job.output.as_deref() == Some(Path::new("-"));
+        if to_stdout && io::stdout().is_terminal() {
+            let hint = Some("pipe it into redis-cli --pipe, or name a file with -o".into());
+            return Err(Trouble { message: "-o - would write raw data to this terminal".into(), hint });
+        }
         let report = console.watch(|control| rdbforge::build(&job, control))?;
-        console.conclude(&report, &report.failed_checks)
+        if to_stdout {
+            console.conclude_on(io::stderr(), &report, &report.failed_checks)
+        } else {
+            console.conclude(&report, &report.failed_checks)
+        }
     }
 }

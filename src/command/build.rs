@@ -3,42 +3,122 @@
 use crate::batch::Source;
 use crate::control::Control;
 use crate::error::{Error, Result};
-use crate::job::Job;
-use crate::output::{RdbEncoder, RdbFile, Writer};
-use crate::pipeline::Setup;
-use crate::publish::Destination;
-use crate::report::{Delivery, Report, Reporter};
+use crate::group::{Consumer, Group};
+use crate::job::{Job, OutputFormat};
+use crate::output::{self, DataFile, Folder, Frame, Sink, Stdout};
+use crate::pipeline::{Dataset, Setup};
+use crate::publish::{self, Destination};
+use crate::report::{Page, Report, Reporter};
+use crate::workers::Turn;
+use std::path::Path;
+use std::sync::Mutex;
 
-/// Writes the job's data to its `output`, whole or not at all.
+/// Writes the job's data to its `output`, whole or not at all. An `output` of `-` is standard output.
 pub fn build(job: &Job, control: &Control) -> Result<Report> {
     let setup = Setup::new(job, control)?;
     build_from(&setup, &mut *setup.source()?)
 }
 
 pub(crate) fn build_from(setup: &Setup, source: &mut dyn Source) -> Result<Report> {
-    let job = &setup.job;
-    let path = job.output.as_deref().ok_or_else(|| Error::job("the job has no output").with_hint("add -o dump.rdb"))?;
-    let destination = Destination::file(path, job)?;
-    let reporter = Reporter::new(setup, job.format.unwrap_or_default())?;
-    let dataset = setup.ingest(source)?;
+    let place = Place::of(setup)?;
+    let reporter = Reporter::new(setup, setup.job.format.unwrap_or_default())?;
+    let page = Page::new(&setup.job)?;
+    let dataset = reporter.ingest(source)?;
+    let report = match place {
+        Place::File(destination) => write_file(&dataset, &reporter, &destination),
+        Place::Folder(folder) => write_folder(&dataset, &reporter, &folder),
+        Place::Stdout => write_stdout(&dataset, &reporter),
+    }?;
+    page.publish(&report, &[])?;
+    Ok(report)
+}
 
-    let file = RdbFile::new(destination.create_file()?);
-    let writer = Writer::new(RdbEncoder::new(&setup.server, setup.expiry), file, setup.resources.piece() as usize);
-    let (totals, states) = dataset.drain("writing", &(&reporter, &writer))?;
-    let mut report = reporter.finish(&dataset.intake, totals, states.into_iter().map(|(state, _)| state).collect())?;
+enum Place<'a> {
+    File(Destination),
+    Folder(Folder<'a>),
+    Stdout,
+}
+
+impl<'a> Place<'a> {
+    /// Checks the options of the output before any work.
+    fn of(setup: &'a Setup) -> Result<Self> {
+        let job = &setup.job;
+        let refuse = |what: &str, hint: &str| Err(Error::job(what).with_hint(hint));
+        let Some(path) = job.output.as_deref() else { return refuse("the job has no output", "add -o dump.rdb") };
+        let is_commands = matches!(job.format, Some(OutputFormat::Resp | OutputFormat::Restore));
+        publish::check_distinct(job)?;
+        if job.replace && !is_commands {
+            refuse(
+                "--replace is for commands, and a dump replaces all that a server holds",
+                "add --format resp to swap single keys, or use --force to replace an existing output",
+            )
+        } else if job.format.is_none() && path.extension().is_some_and(|extension| extension == "resp") {
+            refuse("the output is named like a RESP file, but the default format is RDB", "add --format resp")
+        } else if path != Path::new("-") && Folder::is_needed(setup) {
+            Folder::new(setup, path).map(Self::Folder)
+        } else if path != Path::new("-") {
+            Destination::file(path, job).map(Self::File)
+        } else if !is_commands {
+            refuse("only commands can go to standard output", "add --format resp, or name a file with -o")
+        } else if Folder::is_needed(setup) {
+            refuse("shards cannot go to standard output", "name a folder with -o, or use `rdbforge load`")
+        } else {
+            Ok(Self::Stdout)
+        }
+    }
+}
+
+fn write_and_report<S: Sink>(dataset: &Dataset<'_>, reporter: &Reporter<'_>, sink: S) -> Result<(S, Report)> {
+    let sink = Mutex::new(sink);
+    let (totals, states) = output::write(dataset, &sink, reporter)?;
+    Ok((sink.into_inner().unwrap(), reporter.finish(&dataset.intake, totals, states)?))
+}
+
+fn write_file(dataset: &Dataset<'_>, reporter: &Reporter<'_>, destination: &Destination) -> Result<Report> {
+    let (setup, pending) = (dataset.setup, destination.create_file()?);
+    let file = pending.file().try_clone().map_err(|cause| pending.write_error(cause))?;
+    let file = DataFile::new(file, destination.shown.clone(), Frame::of(setup));
+    let (file, mut report) = write_and_report(dataset, reporter, file)?;
     if report.failed_checks.is_empty() {
-        let (file, bytes) =
-            writer.into_sink().finish(setup.server.file_target().rdb_version(), setup.expiry.is_some())?;
-        setup.control().check()?;
-        file.publish()?;
-        let next_steps =
-            vec!["Stop the server, copy the file to dump.rdb in its dir, and start it with appendonly no.".to_owned()];
-        report.output = Some(Delivery {
-            path: path.display().to_string(),
-            bytes,
-            empty_after: setup.expiry.map(|expiry| expiry.last()),
-            next_steps,
-        });
+        report.output = Some(output::delivery(setup, &report, &destination.shown, &[file.finish()?], None));
+        output::check_alive(setup)?;
+        pending.publish()?;
     }
     Ok(report)
+}
+
+fn write_folder(dataset: &Dataset<'_>, reporter: &Reporter<'_>, folder: &Folder<'_>) -> Result<Report> {
+    let (files, mut report) = write_and_report(dataset, reporter, folder.create()?)?;
+    if report.failed_checks.is_empty() {
+        let (pending, shards) = files.finish()?;
+        folder.assemble(pending, &shards, &mut report)?;
+    }
+    Ok(report)
+}
+
+/// What has gone to standard output cannot be taken back, so a first pass finds every fault.
+fn write_stdout(dataset: &Dataset<'_>, reporter: &Reporter<'_>) -> Result<Report> {
+    let (totals, states) = dataset.drain("measuring", reporter)?;
+    let mut report = reporter.finish(&dataset.intake, totals, states)?;
+    if report.failed_checks.is_empty() {
+        output::check_alive(dataset.setup)?;
+        let stdout = Mutex::new(Stdout::default());
+        output::write(dataset, &stdout, &Nobody)?;
+        let Stdout(written) = stdout.into_inner().unwrap();
+        report.output = Some(output::delivery(dataset.setup, &report, Path::new("-"), &[written], None));
+    }
+    Ok(report)
+}
+
+/// The consumer that wants nothing.
+struct Nobody;
+
+impl Consumer for Nobody {
+    type State = ();
+
+    fn state(&self) {}
+
+    fn group(&self, (): &mut (), _: &Group<'_>, _: &Turn<'_>) -> Result<()> {
+        Ok(())
+    }
 }

@@ -1,12 +1,92 @@
 //! From groups to bytes, and from bytes to files.
 //!
 //! An [`Encoder`] turns one key into bytes on any thread. A [`Writer`] puts those bytes in order and
-//! gives them to a [`Sink`], which does the bookkeeping of files, counts and checksums.
+//! gives them to a [`Sink`], which does the bookkeeping of files, counts and checksums. A [`Folder`]
+//! joins the files of shards, and [`delivery`] says how to get the result into a server.
 
+mod advice;
+pub mod commands;
+mod file;
+mod folder;
+mod manifest;
 mod rdb;
-mod rdb_file;
+mod restore;
+mod staging;
 mod writer;
 
+pub use advice::delivery;
+pub use file::{DataFile, Frame, Stdout, Written};
+pub use folder::Folder;
 pub use rdb::RdbEncoder;
-pub use rdb_file::RdbFile;
-pub use writer::{Blocks, Encoder, Sink, Writer};
+pub use writer::{Blocks, Counts, Encoder, Sink, Writer};
+
+use crate::error::{Error, Result};
+use crate::group::{Consumer, Totals};
+use crate::job::OutputFormat;
+use crate::pipeline::{Dataset, Setup};
+use crate::units::Moment;
+use commands::Commands;
+use restore::RestoreEncoder;
+use std::sync::Mutex;
+
+impl OutputFormat {
+    /// Whether a server reads this format when it starts, and not from a client.
+    fn is_dump(self) -> bool {
+        matches!(self, Self::Rdb | Self::Aof)
+    }
+}
+
+fn format_of(setup: &Setup) -> OutputFormat {
+    setup.job.format.unwrap_or_default()
+}
+
+impl Frame {
+    /// The frame of a job's files.
+    pub fn of(setup: &Setup) -> Self {
+        let (version, keys_expire) = (setup.server.file_target().rdb_version(), setup.expiry.is_some());
+        if format_of(setup).is_dump() { Self::Rdb { version, keys_expire } } else { Self::Bare }
+    }
+}
+
+/// Encodes every key in the job's format for `sink`, and hands it to `also` in the same pass.
+pub fn write<C: Consumer>(
+    dataset: &Dataset<'_>,
+    sink: &Mutex<dyn Sink + '_>,
+    also: &C,
+) -> Result<(Totals, Vec<C::State>)> {
+    fn with<C: Consumer>(
+        encoder: impl Encoder,
+        dataset: &Dataset<'_>,
+        sink: &Mutex<dyn Sink + '_>,
+        also: &C,
+    ) -> Result<(Totals, Vec<C::State>)> {
+        let writer = Writer::new(encoder, sink, dataset.setup.resources.piece() as usize);
+        let (totals, states) = dataset.drain("writing", &(also, &writer))?;
+        Ok((totals, states.into_iter().map(|(state, _)| state).collect()))
+    }
+    let Setup { job, server, expiry, .. } = dataset.setup;
+    match format_of(dataset.setup) {
+        OutputFormat::Rdb | OutputFormat::Aof => with(RdbEncoder::new(server, *expiry), dataset, sink, also),
+        OutputFormat::Restore => with(RestoreEncoder::new(server, *expiry), dataset, sink, also),
+        OutputFormat::Resp => {
+            with(Commands { replace: job.replace, expiry: *expiry, interactive: false }, dataset, sink, also)
+        }
+    }
+}
+
+/// When the last key of the output expires, if that does not depend on when it is loaded.
+fn empty_after(setup: &Setup) -> Option<Moment> {
+    setup.expiry.filter(|_| format_of(setup).is_dump() || setup.job.expire_at.is_some()).map(|expiry| expiry.last())
+}
+
+/// The last check before an output is published.
+pub fn check_alive(setup: &Setup) -> Result<()> {
+    setup.control().check()?;
+    match empty_after(setup) {
+        Some(moment) if moment <= Moment::now() => {
+            Err(Error::job(format!("every key expired at {moment}, before the build was done"))
+                .with_hint("give a longer --ttl or a later --expire-at"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::expiry::Expiry;
 use crate::format::listpack::{self, Element};
 use crate::format::rdb::{self, ValueType};
-use crate::format::{integer, intset};
+use crate::format::{crc64, integer, intset};
 use crate::group::Group;
 use crate::record::Kind;
 use crate::shape::Shape;
@@ -37,6 +37,17 @@ impl Encoder for RdbEncoder {
 impl RdbEncoder {
     pub fn new(server: &Server, expiry: Option<Expiry>) -> Self {
         Self { target: server.file_target(), limits: server.config.limits, expiry }
+    }
+
+    /// Appends the key's value as `DUMP` gives it: type, value, version and checksum.
+    pub fn write_payload(&self, group: &Group<'_>, out: &mut Blocks<'_>) -> Result<()> {
+        let (start, value_type) = (out.bytes().len(), self.value_type(group.shape));
+        out.bytes().put_byte(value_type as u8);
+        write_value(value_type, group, &mut out.held())?;
+        out.bytes().put(&self.target.rdb_version().to_le_bytes());
+        let checksum = crc64::checksum(&out.bytes()[start..]);
+        out.bytes().put(&checksum.to_le_bytes());
+        Ok(())
     }
 
     #[inline(always)]

@@ -14,30 +14,33 @@ pub trait Encoder: Sync {
 
 /// Takes a job's bytes in order, shard after shard. A shard without keys is never named.
 pub trait Sink: Send {
-    /// `keys` is the number of keys that end within `bytes`.
-    fn write(&mut self, shard: usize, bytes: &[u8], keys: u64) -> Result<()>;
+    /// `counts` is what ends within `bytes`.
+    fn write(&mut self, shard: usize, bytes: &[u8], counts: Counts) -> Result<()>;
+}
+
+/// What some encoded bytes hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub keys: u64,
+    pub commands: u64,
 }
 
 /// The consumer that encodes on every thread and writes in turn.
-pub struct Writer<E, S> {
+pub struct Writer<'s, E> {
     encoder: E,
-    sink: Mutex<S>,
+    sink: &'s Mutex<dyn Sink + 's>,
     block_size: usize,
 }
 
-impl<E: Encoder, S: Sink> Writer<E, S> {
+impl<'s, E: Encoder> Writer<'s, E> {
     /// A thread with more than `block_size` bytes pending waits for its turn to write them.
-    pub fn new(encoder: E, sink: S, block_size: usize) -> Self {
-        Self { encoder, sink: Mutex::new(sink), block_size }
-    }
-
-    pub fn into_sink(self) -> S {
-        self.sink.into_inner().unwrap()
+    pub fn new(encoder: E, sink: &'s Mutex<dyn Sink + 's>, block_size: usize) -> Self {
+        Self { encoder, sink, block_size }
     }
 
     #[inline(always)]
     fn blocks<'a>(&'a self, pending: &'a mut Pending, turn: &'a Turn<'a>) -> Blocks<'a> {
-        Blocks { pending, sink: &self.sink, turn, block_size: self.block_size }
+        Blocks { pending, sink: self.sink, turn, block_size: self.block_size }
     }
 }
 
@@ -54,10 +57,10 @@ pub struct Pending {
 struct Stretch {
     shard: usize,
     start: usize,
-    keys: u64,
+    counts: Counts,
 }
 
-impl<E: Encoder, S: Sink> Consumer for Writer<E, S> {
+impl<E: Encoder> Consumer for Writer<'_, E> {
     type State = Pending;
 
     fn state(&self) -> Pending {
@@ -67,13 +70,13 @@ impl<E: Encoder, S: Sink> Consumer for Writer<E, S> {
     #[inline(always)]
     fn group(&self, pending: &mut Pending, group: &Group<'_>, turn: &Turn<'_>) -> Result<()> {
         if group.shard != pending.last.shard {
-            let next = Stretch { shard: group.shard, start: pending.bytes.len(), keys: 0 };
+            let next = Stretch { shard: group.shard, start: pending.bytes.len(), counts: Counts::default() };
             pending.earlier.push(std::mem::replace(&mut pending.last, next));
         }
         let mut out = self.blocks(pending, turn);
         out.make_room()?;
         self.encoder.encode(group, &mut out)?;
-        pending.last.keys += 1;
+        pending.last.counts.keys += 1;
         Ok(())
     }
 
@@ -102,15 +105,26 @@ impl Blocks<'_> {
         if self.pending.bytes.len() >= self.block_size { self.flush() } else { Ok(()) }
     }
 
+    #[inline(always)]
+    pub fn count_commands(&mut self, commands: u64) {
+        self.pending.last.counts.commands += commands;
+    }
+
+    /// The same place, but nothing is handed on, so that what is written can still be changed.
+    pub fn held(&mut self) -> Blocks<'_> {
+        Blocks { pending: self.pending, sink: self.sink, turn: self.turn, block_size: usize::MAX }
+    }
+
     fn flush(&mut self) -> Result<()> {
         self.turn.wait()?;
         let Pending { bytes, earlier, last } = &mut *self.pending;
         earlier.push(*last);
         let ends = earlier.iter().skip(1).map(|next| next.start).chain([bytes.len()]);
         let mut sink = self.sink.lock().unwrap();
-        for (stretch, end) in earlier.iter().zip(ends).filter(|(stretch, end)| stretch.start < *end || stretch.keys > 0)
+        for (stretch, end) in
+            earlier.iter().zip(ends).filter(|(stretch, end)| stretch.start < *end || stretch.counts.keys > 0)
         {
-            sink.write(stretch.shard, &bytes[stretch.start..end], stretch.keys)?;
+            sink.write(stretch.shard, &bytes[stretch.start..end], stretch.counts)?;
         }
         bytes.clear();
         earlier.clear();

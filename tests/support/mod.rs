@@ -2,12 +2,16 @@
 
 #![allow(dead_code, unused_imports, reason = "each test binary uses its own part of this")]
 
+mod cluster;
 mod command;
+mod kinds;
 mod oracle;
 mod random;
 mod server;
 
+pub use cluster::{Cluster, addresses, cluster_ports, wait_until};
 pub use command::{Output, Workspace};
+pub use kinds::{EVERY_KIND, EXPIRY, every_kind, expiring};
 pub use oracle::{Command, assert_same_data, command, keys, replay};
 pub use random::Random;
 pub use server::{Build, Server, builds, free_port, nearest_build, newest_build};

@@ -161,6 +161,19 @@ impl Server {
         }
     }
 
+    /// Sends `file` through `redis-cli --pipe`.
+    pub fn pipe(&self, file: &Path) -> super::Output {
+        let mut cli = Command::new(self.build.bin.join("redis-cli"));
+        cli.args(["-p", &self.port.to_string(), "--pipe"]).stdin(File::open(file).unwrap()).output().unwrap().into()
+    }
+
+    /// Shuts the server down in good order.
+    pub fn stop(mut self) {
+        // A server that obeys closes the connection instead of replying.
+        redis::cmd("SHUTDOWN").exec(&mut self.connection).unwrap_err();
+        assert!(self.process.child.wait().unwrap().success(), "{}", self.log());
+    }
+
     /// A field of `INFO`.
     pub fn info<T: FromRedisValue>(&mut self, field: &str) -> Option<T> {
         self.query::<redis::InfoDict>(("INFO", "everything")).get(field)

@@ -1,0 +1,240 @@
+//! What to do with an output. Most ways of getting it wrong end in a healthy server with wrong data,
+//! so each step here closes one of them.
+
+use super::{Written, empty_after, format_of, manifest};
+use crate::format::words::shell;
+use crate::job::OutputFormat;
+use crate::pipeline::Setup;
+use crate::report::{Delivery, Report};
+use crate::shard::{NewCluster, Sharding};
+use crate::target::Target;
+use crate::units::{Count, Size};
+use serde_json::Value;
+use std::path::Path;
+
+/// Shards whose command is spelt out.
+const LISTED: usize = 8;
+/// The options that decide what a server should hold.
+const DATA_OPTIONS: [&str; 9] = [
+    "input-format",
+    "delimiter",
+    "encoding",
+    "max-errors",
+    "min-records",
+    "ttl",
+    "expire-at",
+    "ttl-jitter",
+    "shard-by",
+];
+
+/// Describes the output at `path`, whose files are `shards`.
+pub fn delivery(
+    setup: &Setup,
+    report: &Report,
+    path: &Path,
+    shards: &[Written],
+    new_cluster: Option<&NewCluster>,
+) -> Delivery {
+    let advice = Advice { setup, report, path, shards, format: format_of(setup) };
+    let mut next_steps = match (new_cluster, advice.format.is_dump()) {
+        (Some(cluster), true) => advice.boot(cluster),
+        (Some(cluster), false) => [advice.boot(cluster), advice.pipe()].concat(),
+        (None, true) => advice.restore(),
+        (None, false) => advice.pipe(),
+    };
+    next_steps.push(advice.verify());
+    if setup.job.target.is_none() && advice.format != OutputFormat::Resp {
+        let oldest = setup.server.file_target();
+        next_steps.insert(0, format!("Use {oldest} or later, or Valkey. For an older server, build with --target."));
+    }
+    Delivery {
+        path: path.display().to_string(),
+        bytes: shards.iter().map(|shard| shard.bytes).sum(),
+        commands: (!advice.format.is_dump()).then(|| shards.iter().map(|shard| shard.counts.commands).sum()),
+        empty_after: empty_after(setup),
+        warnings: advice.warnings(),
+        next_steps,
+    }
+}
+
+struct Advice<'a> {
+    setup: &'a Setup,
+    report: &'a Report,
+    path: &'a Path,
+    shards: &'a [Written],
+    format: OutputFormat,
+}
+
+impl Advice<'_> {
+    /// The quoted path of `name` in the output folder, or of the output itself.
+    fn quoted(&self, name: Option<&str>) -> String {
+        shell_path(&name.map_or(self.path.to_owned(), |name| self.path.join(name)))
+    }
+
+    /// `intro`, and then one indented line for each shard.
+    fn each_shard(&self, intro: &str, line: impl Fn(usize) -> String) -> String {
+        let more = self.shards.len().checked_sub(LISTED + 1).map(|more| {
+            format!("... and so on for the other {}, which {} lists", Count(more as u64 + 1), manifest::NAME)
+        });
+        let lines = (0..self.shards.len().min(LISTED)).map(line).chain(more);
+        lines.fold(intro.to_owned(), |text, line| format!("{text}\n  {line}"))
+    }
+
+    fn server_of(&self, shard: usize) -> String {
+        match (self.setup.sharding.master(shard), &self.setup.sharding) {
+            (Some(master), _) => master.to_string(),
+            (None, Sharding::Cluster(map)) if !map.ranges(shard).is_empty() => {
+                format!("the master of slot {}", map.ranges(shard)[0][0])
+            }
+            (None, _) => format!("server {shard}"),
+        }
+    }
+
+    fn restore(&self) -> Vec<String> {
+        let (name, setting) = match (self.format, self.setup.server.file_target()) {
+            (OutputFormat::Rdb, _) => ("dump.rdb", "appendonly no"),
+            (_, Target::Redis62) => ("appendonly.aof", "appendonly yes"),
+            _ => (manifest::AOF_FOLDER, "appendonly yes"),
+        };
+        let is_folder = name == manifest::AOF_FOLDER;
+        let put = |from: Option<&str>| {
+            let (clear, copy) = if is_folder { (&*format!("rm -rf DIR/{name} && "), "cp -R") } else { ("", "cp") };
+            format!("{clear}{copy} {} DIR/{name}", self.quoted(from))
+        };
+        let whole = if is_folder { " No old file may stay in that folder, or it is replayed later." } else { "" };
+        let (stop, copy) = match &self.setup.sharding {
+            Sharding::Single => (
+                "Stop the server first: one that is running overwrites the new data when it saves.",
+                format!(
+                    "Put the data in its dir. This discards all that the server held.{whole}\n  {}",
+                    put((self.format == OutputFormat::Aof).then_some(name))
+                ),
+            ),
+            sharding => (
+                if let Sharding::Cluster(_) = sharding {
+                    "Stop every replica, and then every master: a replica that takes over brings its old data back."
+                } else {
+                    "Stop every server first: one that is running overwrites the new data when it saves."
+                },
+                self.each_shard(
+                    &format!("Put each shard in the dir of its own server. This discards all that they held.{whole}"),
+                    |shard| format!("{}  # on {}", put(Some(&format!("shard-{shard}/{name}"))), self.server_of(shard)),
+                ),
+            ),
+        };
+        let otherwise = if self.format == OutputFormat::Rdb {
+            "With appendonly yes a server ignores dump.rdb and starts empty; --format aof is for that."
+        } else {
+            "Without it a server ignores this data."
+        };
+        let mut steps = vec![stop.to_owned(), copy, format!("Start with {setting}. {otherwise}")];
+        if let Sharding::Cluster(map) = &self.setup.sharding {
+            steps[2] = format!("Start the masters, and then the replicas, with {setting}. {otherwise}");
+            if map.masters.is_empty() {
+                steps.insert(0, "The cluster must already exist, with the slots that the manifest lists. For other slots build with --cluster-nodes, and for a new cluster with --new-cluster.".into());
+            }
+        }
+        steps
+    }
+
+    fn boot(&self, cluster: &NewCluster) -> Vec<String> {
+        let append_only = if self.format == OutputFormat::Aof { "yes" } else { "no" };
+        let start = self.each_shard("Copy each shard's folder to its host, and start a master from it:", |shard| {
+            let (dir, settings) = (self.quoted(Some(&format!("shard-{shard}"))), cluster.settings(shard));
+            format!("redis-server --dir {dir} {settings} --appendonly {append_only}  # on {}", self.server_of(shard))
+        });
+        vec![
+            start,
+            "The masters form the cluster by themselves, without redis-cli --cluster create. Add replicas afterwards."
+                .into(),
+        ]
+    }
+
+    fn pipe(&self) -> Vec<String> {
+        let effect = if self.setup.job.replace || self.format == OutputFormat::Restore {
+            "Each key replaces the one of its name."
+        } else {
+            "It merges into existing keys, and a second run pushes list elements again."
+        };
+        let ending = |shard: usize| format!("errors: 0, replies: {}", self.shards[shard].counts.commands);
+        let send = if self.path == Path::new("-") {
+            format!("redis-cli --pipe must have ended with \"{}\", or the stream was cut short.", ending(0))
+        } else if self.setup.sharding == Sharding::Single {
+            format!(
+                "Send the file. {effect}\n  redis-cli --pipe < {}  # must end with \"{}\"",
+                self.quoted(None),
+                ending(0)
+            )
+        } else {
+            let intro = format!("Send each file to its own server; redis-cli --pipe follows no redirection. {effect}");
+            self.each_shard(&intro, |shard| {
+                let file = self.quoted(Some(&format!("shard-{shard}/data.resp")));
+                let (server, note) = match self.setup.sharding.master(shard) {
+                    Some(master) => (format!("-h {} -p {}", shell(master.host.as_bytes()), master.port), String::new()),
+                    None => ("-h HOST -p PORT".to_owned(), format!("{}; ", self.server_of(shard))),
+                };
+                format!("redis-cli {server} --pipe < {file}  # {note}must end with \"{}\"", ending(shard))
+            })
+        };
+        vec![send]
+    }
+
+    fn verify(&self) -> String {
+        let job = &self.setup.job;
+        let mut words: Vec<_> = job.inputs.iter().map(|input| shell_path(input)).collect();
+        words.extend(job.layouts.iter().map(|layout| format!("-l {}", shell(layout.as_bytes()))));
+        words.extend(job.header.map(|header| if header { "--header" } else { "--no-header" }.to_owned()));
+        let options = manifest::options(job);
+        words.extend(DATA_OPTIONS.iter().filter_map(|name| {
+            let text = options.get(*name).map(|value| Value::as_str(value).map_or(value.to_string(), str::to_owned))?;
+            Some(format!("--{name}={}", shell(text.as_bytes())))
+        }));
+        words.push(match (&self.setup.sharding, self.setup.sharding.master(0)) {
+            (Sharding::ByValue(count), _) => {
+                format!("--shards {count} --url redis://SERVER0 --url redis://SERVER1 ...")
+            }
+            (_, Some(master)) => format!("--url {}", shell(format!("redis://{master}").as_bytes())),
+            (_, None) => "--url redis://HOST:PORT".to_owned(),
+        });
+        let why = "Check the result, since a server does not report keys that it evicts, expires or drops:";
+        format!("{why}\n  rdbforge verify {}", words.join(" "))
+    }
+
+    /// What `--server-config` shows will go wrong.
+    fn warnings(&self) -> Vec<String> {
+        let config = &self.setup.server.config;
+        let mut warnings = Vec::new();
+        if config.append_only && self.format == OutputFormat::Rdb {
+            warnings.push(
+                "--server-config has appendonly yes, so the server will ignore this dump; build with --format aof"
+                    .into(),
+            );
+        }
+        if !config.append_only && self.format == OutputFormat::Aof && self.setup.job.server_config.is_some() {
+            warnings.push("--server-config lacks appendonly yes, so the server will ignore this folder".into());
+        }
+        if config.cluster_enabled && !matches!(self.setup.sharding, Sharding::Cluster(_)) {
+            warnings.push("--server-config has cluster-enabled yes, but the keys are not split by slot; build with --cluster-nodes or --new-cluster".into());
+        }
+        let needed = self.largest_shard();
+        if (1..needed).contains(&config.maxmemory) {
+            let (limit, needed) = (Size(config.maxmemory), Size(needed));
+            warnings.push(format!("--server-config has maxmemory {limit}, and a server needs {needed} for this data, so it will evict keys or refuse writes"));
+        }
+        warnings
+    }
+
+    /// The most that any one server needs, on any target of the report.
+    fn largest_shard(&self) -> u64 {
+        let Report { memory, shards, .. } = self.report;
+        let whole = memory.values().map(|memory| &memory.usage).filter(|_| shards.is_empty());
+        let usages = whole.chain(shards.iter().flat_map(|shard| shard.memory.values()));
+        usages.map(|usage| usage.used_bytes).max().unwrap_or(0)
+    }
+}
+
+/// `path` as a shell's word that no program takes for an option.
+fn shell_path(path: &Path) -> String {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    shell(&[if let [b'-', _, ..] = bytes { &b"./"[..] } else { b"" }, bytes].concat())
+}

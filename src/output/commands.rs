@@ -1,0 +1,323 @@
+//! Keys as plain commands, for files and for `load`.
+//!
+//! A key is a series of *steps*. A step is one command or one transaction, so it is applied whole or
+//! not at all, and the database is sound after each of them:
+//!
+//! ```text
+//! merge                   SADD k ...
+//! merge, with expiry      MULTI  SADD k ...  PEXPIRE k  EXEC
+//! replace                 MULTI  UNLINK k  SADD k ...  [PEXPIRE k]  EXEC
+//! replace a large key     MULTI  UNLINK s  SADD s ...  PEXPIRE s  EXEC         s is a staging key
+//!                         MULTI  SADD s ...  PEXPIRE s  EXEC                   any number of these
+//!                         MULTI  SADD s ...  UNLINK k  RENAME s k  PEXPIRE k or PERSIST k  EXEC
+//! ```
+//!
+//! The swap shares its transaction with a write, so a server that is out of memory refuses both.
+
+use super::{Blocks, Encoder, staging};
+use crate::copy::Buffer;
+use crate::error::Result;
+use crate::expiry::{Expiry, Lifetime};
+use crate::format::resp;
+use crate::group::Group;
+use crate::record::Kind;
+use crate::shape::{Entry, Shape};
+
+/// Entries in one command. A server takes about 0.15 ms for that many.
+pub const COMMAND_ENTRIES: u64 = 1000;
+/// Entries in one transaction.
+const STEP_ENTRIES: u64 = 10 * COMMAND_ENTRIES;
+/// A step ends with the entry that takes it past this many bytes.
+pub const STEP_BYTES: u64 = 1 << 20;
+/// How long a staging key outlives a stream that was cut short, in milliseconds.
+const STAGING_LIFE: &[u8] = b"3600000";
+
+/// Whether a key is small enough to be replaced in one step without stalling the server.
+pub fn fits_one_step(shape: &Shape) -> bool {
+    shape.entries <= STEP_ENTRIES && shape.fields.bytes + shape.values.bytes <= STEP_BYTES
+}
+
+/// The command that gives the length of a key of this kind, and fails on a key of another type.
+pub fn length_command(kind: Kind) -> &'static [u8] {
+    match kind {
+        Kind::String | Kind::Bitmap => b"STRLEN",
+        Kind::Hash => b"HLEN",
+        Kind::Set => b"SCARD",
+        Kind::Zset => b"ZCARD",
+        Kind::List => b"LLEN",
+    }
+}
+
+/// Describes the bytes of one step.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Step {
+    /// Bytes at the start that are a *probe*: a [`length_command`] on the key about to be written.
+    pub probe: usize,
+    /// Commands after the probe.
+    pub commands: u32,
+    pub entries: u64,
+    pub effect: Effect,
+    pub ends_key: bool,
+    /// Whether the key's next step may be sent only once this one has been applied.
+    pub holds_next: bool,
+}
+
+/// What a step does to the length that its probe gives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Effect {
+    /// It does not matter: applying the step twice is the same as applying it once.
+    #[default]
+    Repeatable,
+    /// The list grows by the step's entries.
+    Appends,
+    /// The staging key has this length, and grows by the step's entries.
+    Stages(u64),
+    /// The staging key has this length, and is gone afterwards.
+    Swaps(u64),
+}
+
+/// Takes steps as they are encoded.
+pub trait Steps {
+    fn bytes(&mut self) -> &mut Buffer;
+
+    /// The bytes since the last call are `step`.
+    fn end_step(&mut self, step: Step) -> Result<()>;
+}
+
+impl Steps for Blocks<'_> {
+    #[inline(always)]
+    fn bytes(&mut self) -> &mut Buffer {
+        Blocks::bytes(self)
+    }
+
+    #[inline(always)]
+    fn end_step(&mut self, step: Step) -> Result<()> {
+        self.count_commands(u64::from(step.commands) + u64::from(step.probe > 0));
+        self.make_room()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Commands {
+    pub replace: bool,
+    pub expiry: Option<Expiry>,
+    /// Whether the sender reads replies, and wants a probe before each step that it cannot repeat.
+    pub interactive: bool,
+}
+
+impl Encoder for Commands {
+    #[inline(always)]
+    fn encode(&self, group: &Group<'_>, out: &mut Blocks<'_>) -> Result<()> {
+        self.write(group, out)
+    }
+}
+
+/// A key's expiry as a command takes it.
+#[derive(Clone, Copy)]
+pub struct Deadline {
+    pub millis: u64,
+    /// Whether `millis` counts from 1970 and not from the moment of the command.
+    pub absolute: bool,
+}
+
+impl Commands {
+    #[inline]
+    pub fn deadline(&self, key: &[u8]) -> Option<Deadline> {
+        self.expiry.map(|expiry| match expiry.lifetime {
+            Lifetime::For(ttl) => Deadline { millis: ttl.0 + expiry.jitter_of(key), absolute: false },
+            Lifetime::Until(_) => Deadline { millis: expiry.moment_of(key).0, absolute: true },
+        })
+    }
+
+    #[inline(always)]
+    pub fn write(&self, group: &Group<'_>, out: &mut impl Steps) -> Result<()> {
+        let deadline = self.deadline(group.key);
+        if group.shape.kind == Kind::String {
+            return group.each(|entry| write_string(group.key, entry.value, deadline, out));
+        }
+        let staging = (self.replace && !fits_one_step(group.shape)).then(|| staging::key(group.key));
+        let mut writing = Writing::new(self, group, deadline, staging.as_deref());
+        group.each(|entry| writing.add(entry, out))
+    }
+}
+
+#[inline]
+fn write_string(key: &[u8], value: &[u8], deadline: Option<Deadline>, out: &mut impl Steps) -> Result<()> {
+    resp::begin_command(out.bytes(), &[b"SET", key, value], if deadline.is_some() { 2 } else { 0 });
+    if let Some(Deadline { millis, absolute }) = deadline {
+        resp::write_word(out.bytes(), if absolute { b"PXAT" } else { b"PX" });
+        resp::write_number(out.bytes(), millis);
+    }
+    out.end_step(Step { commands: 1, entries: 1, ends_key: true, ..Step::default() })
+}
+
+/// One collection or bitmap on its way into steps.
+struct Writing<'a> {
+    options: &'a Commands,
+    key: &'a [u8],
+    shape: &'a Shape,
+    deadline: Option<Deadline>,
+    staging: Option<&'a [u8]>,
+    step_entries: u64,
+    in_transactions: bool,
+    /// Entries in the steps that have ended.
+    done: u64,
+    step: Step,
+    step_bytes: u64,
+    /// Where the open command starts, and its words before the first entry.
+    command: (usize, u64),
+}
+
+impl<'a> Writing<'a> {
+    #[inline]
+    fn new(options: &'a Commands, group: &'a Group<'_>, deadline: Option<Deadline>, staging: Option<&'a [u8]>) -> Self {
+        let (key, shape) = (group.key, group.shape);
+        // Each step of a list waits for the one before, so larger steps save round trips.
+        let long_list = options.interactive && shape.kind == Kind::List && shape.entries > COMMAND_ENTRIES;
+        Self {
+            options,
+            key,
+            shape,
+            deadline,
+            staging,
+            step_entries: if options.replace || long_list { STEP_ENTRIES } else { COMMAND_ENTRIES },
+            in_transactions: options.replace || long_list || deadline.is_some(),
+            done: 0,
+            step: Step::default(),
+            step_bytes: 0,
+            command: (0, 0),
+        }
+    }
+
+    /// The key that entries are written to.
+    fn written(&self) -> &'a [u8] {
+        self.staging.unwrap_or(self.key)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, entry: Entry<'_>, out: &mut impl Steps) -> Result<()> {
+        if self.step.entries == 0 {
+            self.begin_step(out.bytes());
+        }
+        if self.step.entries.is_multiple_of(COMMAND_ENTRIES) {
+            self.begin_command(out.bytes());
+        }
+        self.write_entry(entry, out.bytes());
+        self.step.entries += 1;
+        self.step.ends_key = self.done + self.step.entries == self.shape.entries;
+        let ends_step = self.step.ends_key || self.step.entries == self.step_entries || self.step_bytes > STEP_BYTES;
+        if ends_step {
+            let (start, words) = self.command;
+            let entries = (self.step.entries - 1) % COMMAND_ENTRIES + 1;
+            resp::correct_header(out.bytes(), start, words + entries * words_per_entry(self.shape.kind));
+            self.end_step(out.bytes());
+            (self.done, self.step_bytes) = (self.done + self.step.entries, 0);
+            out.end_step(std::mem::take(&mut self.step))?;
+        }
+        Ok(())
+    }
+
+    fn begin_step(&mut self, out: &mut Buffer) {
+        let Commands { replace, interactive, .. } = *self.options;
+        let (kind, is_first) = (self.shape.kind, self.done == 0);
+        self.step.effect = match kind {
+            Kind::List if !replace => Effect::Appends,
+            _ if is_first || !replace => Effect::Repeatable,
+            Kind::Bitmap => Effect::Stages(self.shape.values.bytes),
+            _ => Effect::Stages(self.done),
+        };
+        // `redis-cli --pipe` does not see an error inside EXEC, but it sees the probe's.
+        let checks_type = is_first && !replace && self.in_transactions;
+        if checks_type || interactive && self.step.effect != Effect::Repeatable {
+            let start = out.len();
+            resp::write_command(out, &[length_command(kind), self.written()]);
+            self.step.probe = out.len() - start;
+        }
+        if self.in_transactions {
+            self.write_command(out, &[b"MULTI"]);
+        }
+        if replace && is_first {
+            self.write_command(out, &[b"UNLINK", self.written()]);
+        }
+    }
+
+    fn begin_command(&mut self, out: &mut Buffer) {
+        let (kind, before) = (self.shape.kind, self.done + self.step.entries);
+        let name = if kind == Kind::Bitmap { "BITFIELD" } else { kind.command() };
+        // A string that grows bit by bit is given spare room. Adding 0 to its last bit sizes it exactly.
+        let sizes_bitmap = kind == Kind::Bitmap && before == 0;
+        let sizing_words = if sizes_bitmap { words_per_entry(kind) } else { 0 };
+        let entries = (self.shape.entries - before).min(COMMAND_ENTRIES);
+        self.command = (out.len(), 2 + sizing_words);
+        self.step.commands += 1;
+        resp::begin_command(out, &[name.as_bytes(), self.written()], sizing_words + entries * words_per_entry(kind));
+        if sizes_bitmap {
+            write_bit(out, b"INCRBY", self.shape.values.bytes * 8 - 1, false);
+        }
+    }
+
+    #[inline(always)]
+    fn write_entry(&mut self, entry: Entry<'_>, out: &mut Buffer) {
+        let Entry { field, value } = entry;
+        let (words, bytes): (&[&[u8]], _) = match self.shape.kind {
+            Kind::Set => (&[field], field.len()),
+            Kind::Hash => (&[field, value], field.len() + value.len()),
+            Kind::List | Kind::String => (&[value], value.len()),
+            Kind::Zset => {
+                // The shortest text that reads back as the same number.
+                resp::write_word(out, format!("{:?}", entry.score()).as_bytes());
+                (&[field], field.len())
+            }
+            Kind::Bitmap => return write_bit(out, b"SET", entry.bit().0.into(), entry.bit().1),
+        };
+        words.iter().for_each(|word| resp::write_word(out, word));
+        self.step_bytes += bytes as u64;
+    }
+
+    fn end_step(&mut self, out: &mut Buffer) {
+        match (self.staging, self.deadline) {
+            (Some(staging), _) if !self.step.ends_key => self.write_command(out, &[b"PEXPIRE", staging, STAGING_LIFE]),
+            (staging, deadline) => {
+                if let Some(staging) = staging {
+                    // RENAME alone would free the old value while every client waits.
+                    self.write_command(out, &[b"UNLINK", self.key]);
+                    self.write_command(out, &[b"RENAME", staging, self.key]);
+                    if let Effect::Stages(length) = self.step.effect {
+                        self.step.effect = Effect::Swaps(length);
+                    }
+                }
+                if let Some(Deadline { millis, absolute }) = deadline {
+                    let name: &[u8] = if absolute { b"PEXPIREAT" } else { b"PEXPIRE" };
+                    self.write_command(out, &[name, self.key, itoa::Buffer::new().format(millis).as_bytes()]);
+                } else if staging.is_some() {
+                    self.write_command(out, &[b"PERSIST", self.key]);
+                }
+            }
+        }
+        if self.in_transactions {
+            self.write_command(out, &[b"EXEC"]);
+        }
+        self.step.holds_next = !self.step.ends_key && (self.staging.is_some() || self.shape.kind == Kind::List);
+    }
+
+    fn write_command(&mut self, out: &mut Buffer, words: &[&[u8]]) {
+        resp::write_command(out, words);
+        self.step.commands += 1;
+    }
+}
+
+fn words_per_entry(kind: Kind) -> u64 {
+    match kind {
+        Kind::String | Kind::Set | Kind::List => 1,
+        Kind::Hash | Kind::Zset => 2,
+        Kind::Bitmap => 4,
+    }
+}
+
+/// One operation of `BITFIELD`, which does for many bits what `SETBIT` does for one.
+fn write_bit(out: &mut Buffer, operation: &[u8], offset: u64, bit: bool) {
+    resp::write_word(out, operation);
+    resp::write_word(out, b"u1");
+    resp::write_number(out, offset);
+    resp::write_number(out, u8::from(bit));
+}

@@ -1,0 +1,108 @@
+//! One file of keys. An RDB's entries come first, and then the header and checksum that depend on them.
+
+use super::{Counts, Sink};
+use crate::error::{Error, Result};
+use crate::format::{crc64::Crc64, rdb};
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+/// Bytes that may be written before the kernel is asked to start putting them on disk.
+const WRITE_BACK: u64 = 8 << 20;
+
+/// What surrounds the keys in a file.
+#[derive(Clone, Copy, Debug)]
+pub enum Frame {
+    Bare,
+    Rdb { version: u16, keys_expire: bool },
+}
+
+/// What a finished file holds.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Written {
+    pub bytes: u64,
+    pub counts: Counts,
+}
+
+impl Written {
+    fn add(&mut self, bytes: &[u8], counts: Counts) {
+        self.bytes += bytes.len() as u64;
+        self.counts.keys += counts.keys;
+        self.counts.commands += counts.commands;
+    }
+}
+
+pub struct DataFile {
+    file: File,
+    /// The name for messages.
+    shown: PathBuf,
+    frame: Frame,
+    written: Written,
+    written_back: u64,
+    checksum: Crc64,
+}
+
+impl DataFile {
+    /// `file` is empty.
+    pub fn new(file: File, shown: PathBuf, frame: Frame) -> Self {
+        let bytes = if let Frame::Rdb { .. } = frame { rdb::HEADER_SIZE as u64 } else { 0 };
+        let written = Written { bytes, ..Written::default() };
+        Self { file, shown, frame, written, written_back: 0, checksum: Crc64::default() }
+    }
+
+    /// Completes the file, without syncing it.
+    pub fn finish(mut self) -> Result<Written> {
+        if let Frame::Rdb { version, keys_expire } = self.frame {
+            self.write(0, &[rdb::EOF], Counts::default())?;
+            let keys = self.written.counts.keys;
+            let header = rdb::header(version, keys, if keys_expire { keys } else { 0 });
+            self.write_at(&header, 0)?;
+            self.write(0, &self.checksum.after(&header).to_le_bytes(), Counts::default())?;
+        }
+        Ok(self.written)
+    }
+
+    fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
+        self.file.write_all_at(bytes, offset).map_err(|cause| Error::io("write", &self.shown, cause))
+    }
+}
+
+impl Sink for DataFile {
+    fn write(&mut self, _shard: usize, bytes: &[u8], counts: Counts) -> Result<()> {
+        if let Frame::Rdb { .. } = self.frame {
+            self.checksum.update(bytes);
+        }
+        self.write_at(bytes, self.written.bytes)?;
+        self.written.add(bytes, counts);
+        while self.written.bytes - self.written_back >= WRITE_BACK {
+            start_write_back(&self.file, self.written_back, WRITE_BACK);
+            self.written_back += WRITE_BACK;
+        }
+        Ok(())
+    }
+}
+
+/// The sink of `-o -`.
+#[derive(Default)]
+pub struct Stdout(pub Written);
+
+impl Sink for Stdout {
+    fn write(&mut self, _shard: usize, bytes: &[u8], counts: Counts) -> Result<()> {
+        self.0.add(bytes, counts);
+        let mut out = std::io::stdout().lock();
+        out.write_all(bytes).and_then(|()| out.flush()).map_err(|cause| Error::io("write", "standard output", cause))
+    }
+}
+
+/// Lets the disk work while the next keys are encoded, so that the final sync has little left to do.
+/// Only a hint: that sync reports any failure.
+#[cfg(target_os = "linux")]
+fn start_write_back(file: &File, offset: u64, len: u64) {
+    use std::os::fd::AsRawFd;
+    // SAFETY: the call takes no pointers, and `file` keeps the descriptor open.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, len as _, libc::SYNC_FILE_RANGE_WRITE) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn start_write_back(_: &File, _: u64, _: u64) {}

@@ -1,0 +1,183 @@
+//! An output that is a folder: a file for each shard, what a server needs beside it, and the manifest.
+
+use super::manifest::{self, AOF_FOLDER, Listed};
+use super::{Counts, DataFile, Frame, Sink, Written, check_alive, delivery, format_of};
+use crate::error::{Error, Result};
+use crate::job::OutputFormat;
+use crate::pipeline::Setup;
+use crate::publish::{self, Destination, PendingFolder};
+use crate::report::{Report, ShardFile};
+use crate::shard::{NewCluster, Sharding};
+use crate::target::Target;
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+const AOF_BASE: &str = "appendonly.aof.1.base.rdb";
+
+/// A folder that a job may write.
+pub struct Folder<'a> {
+    setup: &'a Setup,
+    destination: Destination,
+    new_cluster: Option<NewCluster>,
+}
+
+impl<'a> Folder<'a> {
+    /// Whether the job's output is a folder.
+    pub fn is_needed(setup: &Setup) -> bool {
+        setup.sharding != Sharding::Single || format_of(setup) == OutputFormat::Aof
+    }
+
+    /// Checks, before any work, that the folder can be written and that this would lose nothing.
+    pub fn new(setup: &'a Setup, path: &Path) -> Result<Self> {
+        let job = &setup.job;
+        if fs::metadata(path).is_ok_and(|existing| !existing.is_dir()) {
+            return Err(Error::job(format!("{} is not a folder, and this job writes one", path.display()))
+                .with_hint("choose another name for the output"));
+        }
+        let destination = Destination::new(path, job)?;
+        if let Some(existing) = &destination.existing {
+            manifest::check_replaceable(&destination.path, path)?;
+            if fs::metadata(destination.folder()).is_ok_and(|parent| parent.dev() != existing.dev()) {
+                return Err(Error::job(format!("{} is a mount point, which cannot be replaced whole", path.display()))
+                    .with_hint("name a folder inside it"));
+            }
+        }
+        destination.create_folder()?;
+        let new_cluster = (!job.new_cluster.is_empty()).then(|| NewCluster::new(&job.new_cluster)).transpose()?;
+        Ok(Self { setup, destination, new_cluster })
+    }
+
+    /// The sink that writes each shard's file into a temporary folder.
+    pub fn create(&self) -> Result<ShardFiles<'_>> {
+        let pending = self.destination.create_folder()?;
+        Ok(ShardFiles { folder: self, pending, open: None, written: Vec::new() })
+    }
+
+    /// The path of a shard's keys, relative to the folder.
+    pub fn data_path(&self, shard: usize) -> String {
+        let name = match format_of(self.setup) {
+            OutputFormat::Rdb => "dump.rdb",
+            OutputFormat::Aof if self.has_aof_folder() => &format!("{AOF_FOLDER}/{AOF_BASE}"),
+            OutputFormat::Aof => "appendonly.aof",
+            OutputFormat::Resp | OutputFormat::Restore => "data.resp",
+        };
+        self.path_in(shard, name)
+    }
+
+    fn path_in(&self, shard: usize, name: &str) -> String {
+        if self.setup.sharding == Sharding::Single { name.to_owned() } else { format!("shard-{shard}/{name}") }
+    }
+
+    fn has_aof_folder(&self) -> bool {
+        format_of(self.setup) == OutputFormat::Aof && self.setup.server.file_target() != Target::Redis62
+    }
+
+    /// The path and text of each file that a server needs beside a shard's keys.
+    fn companions(&self, shard: usize) -> impl Iterator<Item = (String, String)> {
+        let aof = (format!("{AOF_FOLDER}/appendonly.aof.manifest"), format!("file {AOF_BASE} seq 1 type b\n"));
+        let nodes = self.new_cluster.as_ref().map(|cluster| ("nodes.conf".to_owned(), cluster.nodes_conf(shard)));
+        let all = self.has_aof_folder().then_some(aof).into_iter().chain(nodes);
+        all.map(move |(name, text)| (self.path_in(shard, &name), text))
+    }
+
+    /// Completes and publishes `pending`, which holds every shard's keys at its
+    /// [`data_path`](Self::data_path), and adds what was written to `report`.
+    pub fn assemble(&self, pending: PendingFolder, shards: &[Written], report: &mut Report) -> Result<()> {
+        let Self { setup, destination, .. } = self;
+        let mut paths = Vec::new();
+        for shard in 0..shards.len() {
+            paths.push(self.data_path(shard));
+            for (path, text) in self.companions(shard) {
+                self.write_text(&pending, &path, &text)?;
+                paths.push(path);
+            }
+        }
+        setup.control().begin("checking", Some(shards.iter().map(|shard| shard.bytes).sum()));
+        let files = list(setup, pending.path(), &paths)?;
+
+        for (shard, (entry, written)) in report.shards.iter_mut().zip(shards).enumerate() {
+            entry.file = Some(ShardFile {
+                path: self.data_path(shard),
+                bytes: written.bytes,
+                commands: (!format_of(setup).is_dump()).then_some(written.counts.commands),
+                master: setup.sharding.master(shard).map(ToString::to_string),
+            });
+        }
+        report.output = Some(delivery(setup, report, &destination.shown, shards, self.new_cluster.as_ref()));
+        self.write_text(&pending, manifest::NAME, &manifest::text(report, &setup.job, &files))?;
+        publish::sync(&pending.path().join(manifest::NAME))?;
+
+        check_alive(setup)?;
+        if destination.existing.is_some() {
+            manifest::check_replaceable(&destination.path, &destination.shown)?;
+        }
+        pending.publish()
+    }
+
+    fn write_text(&self, pending: &PendingFolder, path: &str, text: &str) -> Result<()> {
+        fs::write(pending.path().join(path), text)
+            .map_err(|cause| Error::io("write", self.destination.shown.join(path), cause))
+    }
+}
+
+/// Sums and syncs the files at `paths` in parallel, and syncs the folders that they are in.
+fn list(setup: &Setup, root: &Path, paths: &[String]) -> Result<Vec<Listed>> {
+    let workers = &setup.resources.workers;
+    let mut lists = workers.states(Vec::new);
+    workers.run(paths.iter().enumerate().map(Ok), &mut lists, |list, (index, path), _| {
+        list.push((index, Listed::of(root, path, setup.control())?));
+        Ok(())
+    })?;
+    let folders: BTreeSet<_> = paths.iter().flat_map(|path| Path::new(path).ancestors().skip(1)).collect();
+    folders.iter().try_for_each(|folder| publish::sync(&root.join(folder)))?;
+    let mut files = lists.concat();
+    files.sort_by_key(|(index, _)| *index);
+    Ok(files.into_iter().map(|(_, file)| file).collect())
+}
+
+/// Writes one shard's file after another, so only one is open at a time.
+pub struct ShardFiles<'a> {
+    folder: &'a Folder<'a>,
+    pending: PendingFolder,
+    /// The file of the shard after those in `written`.
+    open: Option<DataFile>,
+    written: Vec<Written>,
+}
+
+impl ShardFiles<'_> {
+    /// Completes the files, those of empty shards too.
+    pub fn finish(mut self) -> Result<(PendingFolder, Vec<Written>)> {
+        self.finish_before(self.folder.setup.sharding.shards())?;
+        Ok((self.pending, self.written))
+    }
+
+    fn finish_before(&mut self, shard: usize) -> Result<()> {
+        while self.written.len() < shard {
+            let file = self.take_open()?;
+            self.written.push(file.finish()?);
+        }
+        Ok(())
+    }
+
+    fn take_open(&mut self) -> Result<DataFile> {
+        if let Some(file) = self.open.take() {
+            return Ok(file);
+        }
+        let name = self.folder.data_path(self.written.len());
+        let (path, shown) = (self.pending.path().join(&name), self.folder.destination.shown.join(&name));
+        let file = fs::create_dir_all(publish::folder_of(&path)).and_then(|()| File::create_new(&path));
+        let file = file.map_err(|cause| Error::io("create", &shown, cause))?;
+        Ok(DataFile::new(file, shown, Frame::of(self.folder.setup)))
+    }
+}
+
+impl Sink for ShardFiles<'_> {
+    fn write(&mut self, shard: usize, bytes: &[u8], counts: Counts) -> Result<()> {
+        assert!(shard >= self.written.len(), "shards come in order");
+        self.finish_before(shard)?;
+        let file = self.take_open()?;
+        self.open.insert(file).write(shard, bytes, counts)
+    }
+}

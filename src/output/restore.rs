@@ -1,0 +1,46 @@
+//! Keys as `RESTORE ... REPLACE` commands.
+
+use super::commands::{Commands, fits_one_step};
+use super::{Blocks, Encoder, RdbEncoder};
+use crate::error::Result;
+use crate::expiry::Expiry;
+use crate::format::resp;
+use crate::group::Group;
+use crate::target::Server;
+
+pub struct RestoreEncoder {
+    values: RdbEncoder,
+    /// For keys whose payload would stall the server, or exceed what it accepts.
+    commands: Commands,
+}
+
+impl RestoreEncoder {
+    pub fn new(server: &Server, expiry: Option<Expiry>) -> Self {
+        Self { values: RdbEncoder::new(server, None), commands: Commands { replace: true, expiry, interactive: false } }
+    }
+}
+
+impl Encoder for RestoreEncoder {
+    fn encode(&self, group: &Group<'_>, out: &mut Blocks<'_>) -> Result<()> {
+        if !fits_one_step(group.shape) {
+            return self.commands.write(group, out);
+        }
+        let deadline = self.commands.deadline(group.key);
+        let is_absolute = deadline.is_some_and(|deadline| deadline.absolute);
+        let options: &[&[u8]] = if is_absolute { &[b"REPLACE", b"ABSTTL"] } else { &[b"REPLACE"] };
+        resp::begin_command(out.bytes(), &[b"RESTORE", group.key], 2 + options.len() as u64);
+        resp::write_number(out.bytes(), deadline.map_or(0, |deadline| deadline.millis));
+
+        let header = out.bytes().len();
+        resp::write_header(out.bytes(), resp::WORD, 0);
+        let start = out.bytes().len();
+        self.values.write_payload(group, out)?;
+        let len = out.bytes().len() - start;
+        resp::correct_header(out.bytes(), header, len as u64);
+        out.bytes().put(resp::CRLF);
+
+        options.iter().for_each(|option| resp::write_word(out.bytes(), option));
+        out.count_commands(1);
+        Ok(())
+    }
+}
