@@ -1,0 +1,146 @@
+//! The jobs whose memory is predicted and then measured.
+
+use crate::data::Spread::{self, Even, Skewed};
+use crate::data::Text::{self, Decimal, Integer, Letters, MostlyInteger};
+use crate::data::{Family, generate};
+use crate::support::{Random, Workspace};
+
+pub struct Case {
+    pub name: String,
+    input: Input,
+    pub expires: bool,
+    /// Server settings, in the spelling that every release accepts.
+    pub settings: Vec<(&'static str, String)>,
+    /// Whether the job leaves out `--target` where the server loads the file that results.
+    pub any_target: bool,
+}
+
+enum Input {
+    Sample { kind: &'static str, layout: &'static str },
+    Generated { families: Vec<Family>, seed: u64 },
+}
+
+impl Case {
+    fn new(name: &str, input: Input) -> Self {
+        Self { name: name.into(), input, expires: false, settings: Vec::new(), any_target: false }
+    }
+
+    fn of(name: &str, command: &'static str, key: Spread, records: Spread, columns: &[Text]) -> Self {
+        let families = vec![Family { command, key, records, columns: columns.to_vec() }];
+        Self::new(name, Input::Generated { families, seed: 0 })
+    }
+
+    fn expiring(self) -> Self {
+        Self { expires: true, ..self }
+    }
+
+    fn with(mut self, setting: &'static str, value: impl ToString) -> Self {
+        self.settings.push((setting, value.to_string()));
+        self
+    }
+
+    /// Writes about `records` records to `name`, and returns their layouts.
+    pub fn write_input(&self, workspace: &Workspace, name: &str, records: usize) -> Vec<String> {
+        match &self.input {
+            Input::Sample { kind, layout } => {
+                workspace.sample(name, &[kind, "--records", &records.to_string()]);
+                vec![layout.to_string()]
+            }
+            Input::Generated { families, seed } => {
+                let (layouts, input) = generate(families, *seed, records / families.len(), 100 * records);
+                workspace.write(name, input);
+                layouts
+            }
+        }
+    }
+}
+
+/// The reference layouts, scaled so that keys fill as they do at full size.
+pub fn reference() -> Vec<Case> {
+    let sample = |name, kind, layout| Case::new(name, Input::Sample { kind, layout });
+    vec![
+        sample("Hex keys", "appid-md5", "SET {1}{2} 1"),
+        sample("Binary keys, TTL", "appid-md5", "SET {1}{2|unhex} 1").expiring(),
+        sample("Buckets", "appid-md5", "HSET {1}{2|unhex|first:2} {2|unhex|skip:3} 1"),
+        sample("Daily set", "md5", "SADD users:2031-03-17:{1|last:2} {1}").expiring(),
+    ]
+}
+
+/// One case for each family of rules.
+pub fn shapes() -> Vec<Case> {
+    let (key, one, word) = (Even(8, 24), Even(1, 1), Letters(Even(6, 30)));
+    vec![
+        Case::of("Short strings, TTL", "SET", Even(6, 50), one, &[Letters(Skewed(1, 120))]).expiring(),
+        Case::of("Long keys and values", "SET", Skewed(8, 400), one, &[Letters(Skewed(10, 5000))]),
+        Case::of("Counters, LRU", "SET", key, one, &[Integer(14)])
+            .with("maxmemory", "8gb")
+            .with("maxmemory-policy", "allkeys-lru"),
+        Case::of("Tiny hash tables", "HSET", key, Even(2, 12), &[word, Letters(Even(20, 110))]),
+        Case::of("Skewed hashes", "HSET", key, Skewed(1, 5000), &[word, MostlyInteger(3)]),
+        Case::of("Skewed sets", "SADD", key, Skewed(1, 5000), &[word]),
+        Case::of("Integer sets", "SADD", key, Skewed(1, 2000), &[MostlyInteger(500)]),
+        Case::of("Small sorted sets", "ZADD", key, Even(1, 60), &[Decimal(2), word]),
+        Case::of("Skewed sorted sets", "ZADD", key, Skewed(20, 5000), &[Integer(40), word]),
+        Case::of("Lists", "RPUSH", key, Skewed(1, 5000), &[Letters(Skewed(2, 200))]),
+        Case::of("Lists of long elements", "RPUSH", key, Skewed(1, 50), &[Letters(Skewed(100, 40_000))]),
+        Case::of("Bitmaps", "SETBIT", key, Even(1, 60), &[Integer(14)]),
+    ]
+}
+
+/// Up to three layouts of any kind, with any settings.
+pub fn random(seed: u64) -> Case {
+    let random = &mut Random::new(seed);
+    let families = (0..=random.below(3)).map(|_| random_family(random)).collect();
+    let mut case = Case::new(&format!("Random {seed}"), Input::Generated { families, seed });
+    case.expires = random.below(2) == 0;
+    case.any_target = random.below(2) == 0;
+    let settings: [(_, &[i64]); 6] = [
+        ("hash-max-ziplist-entries", &[0, 16, 128, 2000]),
+        ("hash-max-ziplist-value", &[16, 256, 1024]),
+        ("zset-max-ziplist-entries", &[0, 32, 600]),
+        ("zset-max-ziplist-value", &[20, 300]),
+        ("set-max-intset-entries", &[128, 3000]),
+        ("list-max-ziplist-size", &[-5, -1, 5, 128]),
+    ];
+    for (setting, values) in settings {
+        if random.below(3) == 0 {
+            case = case.with(setting, random.pick(values));
+        }
+    }
+    if random.below(3) == 0 {
+        case = case.with("maxmemory", "8gb").with("maxmemory-policy", random.pick(&["volatile-lfu", "allkeys-random"]));
+    }
+    case
+}
+
+fn random_family(random: &mut Random) -> Family {
+    let command = random.pick(&["SET", "SET", "HSET", "HSET", "SADD", "SADD", "ZADD", "RPUSH", "SETBIT"]);
+    let columns = match command {
+        "SET" | "RPUSH" => vec![random_text(random, 1)],
+        "HSET" => vec![random_text(random, 4), random_text(random, 1)],
+        "SADD" => vec![random_text(random, 4)],
+        "ZADD" => vec![random.pick(&[Integer(8), Integer(41), Decimal(1), Decimal(12)]), random_text(random, 4)],
+        _ => vec![Integer(6 + random.below(8) as u32)],
+    };
+    let most = random.pick(&[8, 40, 300, 3000, 20_000]);
+    let records = if command == "SET" { Even(1, 1) } else { random_spread(random, 1, most) };
+    let longest = random.pick(&[20, 60, 200]);
+    Family { command, key: random_spread(random, 6, longest), records, columns }
+}
+
+fn random_text(random: &mut Random, shortest: usize) -> Text {
+    match random.below(8) {
+        0 => Integer(random.pick(&[12, 15, 30, 62])),
+        1 => MostlyInteger(random.pick(&[2, 20, 1000])),
+        _ => {
+            let longest = random.pick(&[12, 40, 70, 150, 1000]);
+            Letters(random_spread(random, shortest, longest))
+        }
+    }
+}
+
+/// One value, or a range, within these bounds.
+fn random_spread(random: &mut Random, least: usize, most: usize) -> Spread {
+    let point = least + random.below(most - least + 1);
+    random.pick(&[Even(point, point), Even(least, point), Even(point, most), Skewed(least, most)])
+}

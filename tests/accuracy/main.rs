@@ -1,0 +1,31 @@
+//! Predicted against measured memory on every server: a small version of `scripts/accuracy`.
+
+mod cases;
+mod data;
+mod measure;
+#[path = "../support/mod.rs"]
+mod support;
+
+use measure::{Route, measure};
+
+const RECORDS: usize = 40_000;
+
+fn assert_accurate(case: &cases::Case, routes: &[Route]) {
+    for reading in measure(case, RECORDS, routes) {
+        assert!(reading.is_within_promise(), "{reading} ({:+.2}%)", reading.percent());
+    }
+}
+
+#[test]
+fn every_shape_restores_to_the_predicted_memory() {
+    for case in cases::reference().iter().chain(&cases::shapes()) {
+        assert_accurate(case, &Route::ALL[..1]);
+    }
+}
+
+#[test]
+fn random_jobs_take_the_predicted_memory_by_every_route() {
+    for (seed, route) in (1..).zip(Route::ALL) {
+        assert_accurate(&cases::random(seed), &[route]);
+    }
+}

@@ -1,0 +1,204 @@
+//! Building a case with the real command, loading it into a real server, and reading `used_memory`.
+
+use crate::cases::Case;
+use crate::support::{Build, Server, Workspace, builds, free_port};
+use std::fs::File;
+use std::process::Command;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+/// Servers at once. They mostly wait for their background job.
+const AT_ONCE: usize = 5;
+/// Allowed besides the percentage: buffers and the like, which do not grow with the data.
+const SLACK: f64 = 100_000.0;
+/// The background job looks at 16 of a cluster node's tables in each round.
+const CLUSTER_ROUNDS: u64 = 16_384 / 16;
+
+/// How data reaches which kind of server.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Route {
+    pub format: &'static str,
+    pub cluster: bool,
+}
+
+impl Route {
+    pub const ALL: [Self; 5] = [
+        Self { format: "rdb", cluster: false },
+        Self { format: "rdb", cluster: true },
+        Self { format: "resp", cluster: false },
+        Self { format: "resp", cluster: true },
+        Self { format: "restore", cluster: false },
+    ];
+
+    pub fn name(self) -> String {
+        format!("{}, {}", self.format.to_uppercase(), if self.cluster { "cluster" } else { "standalone" })
+    }
+
+    fn tolerance(self) -> f64 {
+        if self.format == "rdb" { 0.01 } else { 0.03 }
+    }
+}
+
+pub struct Reading {
+    pub case: String,
+    pub route: Route,
+    pub build: &'static Build,
+    pub predicted: f64,
+    pub measured: f64,
+}
+
+impl Reading {
+    pub fn percent(&self) -> f64 {
+        100.0 * (self.predicted / self.measured - 1.0)
+    }
+
+    pub fn is_within_promise(&self) -> bool {
+        (self.predicted - self.measured).abs() <= self.route.tolerance() * self.measured + SLACK
+    }
+}
+
+impl std::fmt::Display for Reading {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { case, route, build, predicted, measured } = self;
+        write!(f, "{case}; {}; {}: predicted {predicted}, measured {measured}", route.name(), build.name)
+    }
+}
+
+/// One reading for each route and installed server, in that order.
+pub fn measure(case: &Case, records: usize, routes: &[Route]) -> Vec<Reading> {
+    let workspace = Workspace::new();
+    let layouts = case.write_input(&workspace, "input.txt", records);
+    let trials = routes.iter().flat_map(|&route| builds().iter().map(move |build| Trial { case, route, build }));
+    let (trials, readings) = (Mutex::new(trials.enumerate()), Mutex::new(Vec::new()));
+    std::thread::scope(|scope| {
+        for _ in 0..AT_ONCE {
+            scope.spawn(|| {
+                for (index, trial) in std::iter::from_fn(|| trials.lock().unwrap().next()) {
+                    let reading = trial.run(workspace.path("input.txt").to_str().unwrap(), &layouts);
+                    readings.lock().unwrap().push((index, reading));
+                }
+            });
+        }
+    });
+    let mut readings = readings.into_inner().unwrap();
+    readings.sort_by_key(|(index, _)| *index);
+    readings.into_iter().map(|(_, reading)| reading).collect()
+}
+
+struct Trial<'a> {
+    case: &'a Case,
+    route: Route,
+    build: &'static Build,
+}
+
+impl Trial<'_> {
+    fn run(&self, input: &str, layouts: &[String]) -> Reading {
+        let workspace = Workspace::new();
+        let report = self.build_output(&workspace, input, layouts);
+        let mut server = self.start(&workspace, "absent");
+        let empty = used_memory(&mut server);
+        if self.route.format == "rdb" {
+            drop(server);
+            server = self.start(&workspace, "output");
+        } else {
+            self.pipe(&mut server, File::open(workspace.path("output")).unwrap());
+        }
+        assert_eq!(server.query::<u64>("DBSIZE"), report["keys"], "{}", self.case.name);
+        self.settle(&mut server);
+        Reading {
+            case: self.case.name.clone(),
+            route: self.route,
+            build: self.build,
+            predicted: report["memory"][self.build.target]["used_bytes"].as_f64().expect("a prediction"),
+            measured: used_memory(&mut server) - empty,
+        }
+    }
+
+    fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
+        let settings = self.case.settings.iter().map(|(name, value)| (*name, value.as_str()));
+        settings.chain(self.route.cluster.then_some(("cluster-enabled", "yes")))
+    }
+
+    fn build_output(&self, workspace: &Workspace, input: &str, layouts: &[String]) -> serde_json::Value {
+        workspace
+            .write("job.conf", self.settings().map(|(name, value)| format!("{name} {value}\n")).collect::<String>());
+        let mut args = vec!["build", input, "--no-header", "-o", "output", "--format", self.route.format];
+        args.extend(["--server-config", "job.conf", "--allocator", self.build.allocator]);
+        args.extend(layouts.iter().flat_map(|layout| ["-l", layout]));
+        if !self.case.any_target || self.build.target == "redis-6.2" {
+            args.extend(["--target", self.build.target]);
+        }
+        if self.case.expires {
+            args.extend(["--ttl", "2d"]);
+        }
+        workspace.json(&args)
+    }
+
+    /// A server that restores `dump` if that exists. In cluster mode it owns every slot.
+    fn start(&self, workspace: &Workspace, dump: &str) -> Server {
+        // Logs and histograms of commands would count as data.
+        let mut settings = vec![("slowlog-max-len", "0"), ("sanitize-dump-payload", "no")];
+        if self.build.target != "redis-6.2" {
+            settings.push(("latency-tracking", "no"));
+        }
+        if self.build.target.starts_with("valkey") {
+            settings.push(("commandlog-large-request-max-len", "0"));
+        }
+        settings.extend(self.settings().chain([("dir", workspace.dir().to_str().unwrap()), ("dbfilename", dump)]));
+        let args: Vec<_> = settings.iter().flat_map(|(name, value)| [format!("--{name}"), value.to_string()]).collect();
+        let args: Vec<_> = args.iter().map(String::as_str).collect();
+
+        // A cluster node also listens 10,000 above its port.
+        let started = std::iter::repeat_with(|| free_port() - 10_000).take(20).find_map(|port| {
+            let node = format!("{:040x} 127.0.0.1:{port}@{} myself,master - 0 0 1 connected 0-16383", 1, port + 10_000);
+            workspace.write("nodes.conf", format!("{node}\nvars currentEpoch 1 lastVoteEpoch 0\n"));
+            Server::start_on(self.build, port, &args)
+        });
+        let mut server = started.expect("a free port");
+        if self.build.target != "redis-6.2" {
+            server.query::<()>(("DEBUG", "REPLYBUFFER", "RESIZING", 0));
+        }
+        server.query::<()>(("CONFIG", "SET", "hz", 500));
+        server
+    }
+
+    fn pipe(&self, server: &mut Server, commands: File) {
+        if self.route.cluster {
+            wait_until(|| server.query::<String>(("CLUSTER", "INFO")).contains("cluster_state:ok"));
+        }
+        let mut client = Command::new(self.build.bin.join("redis-cli"));
+        let output = client.args(["-p", &server.port.to_string(), "--pipe"]).stdin(commands).output().unwrap();
+        assert!(output.status.success(), "{}: {output:?}", self.case.name);
+        wait_until(|| server.info("connected_clients") == Some(1));
+    }
+
+    /// Waits until the background job has seen every keyspace table and finished with it. Two equal
+    /// readings would not show that.
+    fn settle(&self, server: &mut Server) {
+        const REHASHING: &str = "mem_overhead_db_hashtable_rehashing";
+        if self.build.target < "redis-7.4" {
+            return wait_until(|| !server.query::<String>(("DEBUG", "HTSTATS", 0)).contains("rehashing target"));
+        }
+        // The event loop turns once for each round, and at most twice for each of our questions.
+        let turns = |server: &mut Server| server.info::<u64>("eventloop_cycles").expect("a count of turns");
+        let mut end = turns(server) + 20 + if self.route.cluster { CLUSTER_ROUNDS } else { 0 };
+        wait_until(|| {
+            end += 2;
+            turns(server) >= end
+        });
+        wait_until(|| server.info::<u64>(REHASHING).expect(REHASHING) == 0);
+    }
+}
+
+fn used_memory(server: &mut Server) -> f64 {
+    server.query::<redis::InfoDict>(("INFO", "memory")).get("used_memory").unwrap()
+}
+
+#[track_caller]
+fn wait_until(mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !holds() {
+        assert!(Instant::now() < deadline, "the server did not get there in two minutes");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
