@@ -95,6 +95,8 @@ pub struct Filling {
     pub entries: u64,
     /// Entries in the first command.
     pub first_command: u16,
+    /// Whether the key is too large for one `RESTORE`, and goes by commands instead.
+    pub is_large: bool,
     /// Members of a set before the first that is not an integer.
     pub leading_integers: u16,
     /// Entries before the first that is too long for a listpack; [`Self::NEVER`] if that does not matter.

@@ -31,7 +31,12 @@ impl Census {
     /// An empty tally for a server with these thresholds. `by_slot` is for cluster nodes; without it,
     /// a cluster is priced as if the keys fell into slots at random.
     pub fn new(limits: &Limits, by_slot: bool) -> Self {
-        Self { limits: *limits, bins: Bins::default(), slots: by_slot.then(Slots::default) }
+        Self { limits: *limits, bins: Bins::default(), slots: by_slot.then(|| Slots::new(1)) }
+    }
+
+    /// An empty tally by slot for one of a cluster's `nodes`, which all together take a few megabytes.
+    pub fn of_node(limits: &Limits, nodes: usize) -> Self {
+        Self { slots: Some(Slots::new(nodes)), ..Self::new(limits, false) }
     }
 
     /// Counts one key. Fails only if a spilled key cannot be read back.
@@ -184,6 +189,7 @@ impl Census {
         Ok(Filling {
             entries: shape.entries,
             first_command: shape.entries.min(COMMAND_ENTRIES).min(COMMAND_BYTES.div_ceil(entry_bytes)) as u16,
+            is_large: shape.entries > 10_000 || shape.fields.bytes + shape.values.bytes > COMMAND_BYTES,
             leading_integers: if shape.kind == Kind::Set { position(integers) } else { 0 },
             leading_short: position(short),
         })

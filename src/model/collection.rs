@@ -19,7 +19,7 @@ impl Pricer<'_> {
     pub fn filled_table(&self, kind: Kind, filling: Filling) -> Table {
         let facts = self.table_facts(kind);
         let mut table = Table::new(facts.design);
-        if self.conditions.load == Load::Resp {
+        if self.conditions.load == Load::Resp || self.conditions.load == Load::Restore && filling.is_large {
             self.start_by_commands(&mut table, kind, filling);
             table.fill(filling.entries, facts.steps);
         } else {
@@ -37,8 +37,7 @@ impl Pricer<'_> {
                 let short = position(filling.leading_short).min(entries - 1);
                 self.convert(table, kind, short, short);
                 table.fill(short + 1, 1);
-                // The room that it asks for leaves out the fields that it already has.
-                table.reserve(entries - short - 1);
+                table.reserve(if self.facts.sizes_whole_hash { entries } else { entries - short - 1 });
             }
             Kind::Set if entries <= self.limits.intset_entries && !self.facts.compact_collections => {
                 let integers = position(filling.leading_integers).min(entries);

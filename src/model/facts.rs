@@ -10,13 +10,18 @@ pub struct Facts {
     pub keyspace: Design,
     /// Whether an RDB's key count sizes the keyspace's tables.
     pub presizes_keyspace: bool,
-    /// Whether a background job doubles a keyspace table that is exactly full.
-    pub doubles_when_full: bool,
+    /// Whether that creates the tables of every slot even if it leaves them without room.
+    pub creates_empty_tables: bool,
+    /// Whether a background job doubles a keyspace table that is exactly full, and shrinks a sparse one.
+    pub resizes_when_idle: bool,
     pub slots: SlotIndex,
     pub set: TableFacts,
     pub hash: TableFacts,
     pub zset: TableFacts,
     pub hash_fields: HashFields,
+    /// Whether a restored hash that outgrows its listpack is sized for all its fields, and not only
+    /// for those still to come.
+    pub sizes_whole_hash: bool,
     pub packing: Packing,
     /// Whether small sets and lists are single listpacks, and a command's length sizes a new table.
     pub compact_collections: bool,
@@ -88,12 +93,14 @@ const REDIS_6_2: Facts = Facts {
     objects: Objects::Apart,
     keyspace: Chained,
     presizes_keyspace: true,
-    doubles_when_full: false,
+    creates_empty_tables: false,
+    resizes_when_idle: false,
     slots: SlotIndex::Radix,
     set: table(Chained, 96, 1),
     hash: table(Chained, 96, 2),
     zset: table(Chained, 96, 2),
     hash_fields: HashFields::Apart,
+    sizes_whole_hash: false,
     packing: Packing::Ziplist,
     compact_collections: false,
     skip_list: &[32, 536],
@@ -124,7 +131,7 @@ const REDIS_7_2: Facts = Facts {
 
 const REDIS_7_4: Facts = Facts {
     presizes_keyspace: false,
-    doubles_when_full: true,
+    resizes_when_idle: true,
     slots: SlotIndex::Tables([64, 64]),
     hash_fields: HashFields::Immutable,
     plain_list_nodes: true,
@@ -135,11 +142,14 @@ const REDIS_8_6: Facts = Facts {
     objects: Objects::Keyed { ttl_counts: false },
     keyspace: KeysOnly,
     presizes_keyspace: true,
-    slots: SlotIndex::Tables([56 + 2440, 64]),
+    creates_empty_tables: true,
+    // Each slot has its own histogram of key sizes.
+    slots: SlotIndex::Tables([2496, 64]),
     set: table(KeysOnly, 64, 1),
     hash: table(KeysOnly, 64, 1),
     zset: table(KeysOnly, 56, 1),
     hash_fields: HashFields::Joined,
+    sizes_whole_hash: true,
     skip_list: &[40, 528],
     skip_node: 16,
     member_in_node: Some(0),
@@ -158,7 +168,7 @@ const VALKEY_9_0: Facts = Facts {
     zset: table(Bucketed, 72, 2),
     hash_fields: HashFields::Joined,
     plain_list_nodes: true,
-    doubles_when_full: true,
+    resizes_when_idle: true,
     ..REDIS_7_2
 };
 

@@ -1,7 +1,7 @@
 //! The tables that hold a server's keys and their TTLs, and what a cluster node adds to them.
 
 use super::Load;
-use super::cost::{Bill, Cost};
+use super::cost::Bill;
 use super::facts::SlotIndex;
 use super::price::Pricer;
 use super::radix::KeySample;
@@ -16,13 +16,17 @@ const ROUGH_RADIX: &str = "a Redis 6.2 cluster node indexes its keys in a tree w
     bytes, and too few of them were seen to price it closely";
 
 /// How the keys that were seen fall into slots.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Slots {
     keys: BTreeMap<u16, u64>,
     sample: KeySample,
 }
 
 impl Slots {
+    pub fn new(nodes: usize) -> Self {
+        Self { keys: BTreeMap::new(), sample: KeySample::new(nodes) }
+    }
+
     #[inline]
     pub fn add(&mut self, slot: u16, key: &[u8]) {
         match self.keys.last_entry() {
@@ -44,49 +48,49 @@ impl Pricer<'_> {
         if keys == 0 {
             return;
         }
-        let (allocator, expires) = (self.conditions.allocator, f64::from(self.conditions.expires));
-        let index = self.conditions.cluster.map(|owned| (self.facts.slots, owned.max(1) as u64));
-        if let Some((SlotIndex::Tables(headers), owned)) = index {
-            for (held, count) in occupancy(slots, bill.keys, owned) {
-                let (table, previous) = self.keyspace_table(held, keys / owned);
-                let (ttls, _) = if self.conditions.expires { (table, 0.0) } else { self.keyspace_table(0, 0) };
-                let [tables, ttls] = [(table, headers[0]), (ttls, headers[1])].map(|(table, header)| {
-                    let bytes = table.bytes(allocator);
-                    if bytes > 0.0 { bytes + self.grant(header) } else { 0.0 }
-                });
-                let cost = Cost { expiry: ttls * expires, ..Cost::tables(tables + ttls * (1.0 - expires)) };
-                bill.keyspace = bill.keyspace + cost * count;
-                bill.loading_extra += previous * (1.0 + expires) * count;
+        let index = match (self.conditions.cluster.map(|owned| owned.max(1) as u64), self.facts.slots) {
+            (None, _) => 0.0,
+            (Some(owned), SlotIndex::Radix) => self.radix_tree(bill, slots, owned),
+            (Some(_), SlotIndex::Linked) => bill.keys * (self.grant(ENTRY + SLOT_LINKS) - self.grant(ENTRY)),
+            (Some(owned), SlotIndex::Tables(headers)) => {
+                for (held, count) in occupancy(slots, bill.keys, owned) {
+                    self.add_tables(bill, held, keys / owned, headers.map(|size| self.grant(size)), count);
+                }
+                return;
             }
-            return;
-        }
-        let (table, previous) = self.keyspace_table(keys, keys);
-        let index = match index {
-            Some((SlotIndex::Linked, _)) => bill.keys * (self.grant(ENTRY + SLOT_LINKS) - self.grant(ENTRY)),
-            Some((_, owned)) => self.radix_tree(bill, slots, owned),
-            None => 0.0,
         };
-        let bytes = table.bytes(allocator);
-        bill.keyspace = Cost { expiry: bytes * expires, ..Cost::tables(bytes + index) };
-        bill.loading_extra += previous * (1.0 + expires);
+        bill.keyspace.tables += index;
+        // An empty server has the headers of these two already.
+        self.add_tables(bill, keys, keys, [0.0; 2], 1.0);
     }
 
-    /// A settled table of `keys` for which an RDB announces `announced`, and the array that it outgrew.
-    fn keyspace_table(&self, keys: u64, announced: u64) -> (Table, f64) {
+    /// Adds `count` settled tables of `keys`, for which an RDB announces `announced`, and those of
+    /// their TTLs.
+    fn add_tables(&self, bill: &mut Bill, keys: u64, announced: u64, headers: [f64; 2], count: f64) {
+        let presized = self.conditions.load == Load::Rdb && self.facts.presizes_keyspace;
         let mut table = Table::new(self.facts.keyspace);
-        if self.conditions.load == Load::Rdb && self.facts.presizes_keyspace {
+        if presized && announced > 0 {
             table.reserve(announced);
         }
         table.fill(keys, 1);
         let previous = table.previous_array();
-        table.settle(self.facts.doubles_when_full);
-        (table, previous)
+        table.settle(self.facts.resizes_when_idle);
+
+        let bytes = table.bytes(self.conditions.allocator);
+        let unused = headers.map(|header| if presized && self.facts.creates_empty_tables { header } else { 0.0 });
+        let [of_keys, of_ttls] = if bytes > 0.0 { headers.map(|header| header + bytes) } else { unused };
+        bill.keyspace.tables += count * (of_keys + unused[1]);
+        bill.loading_extra += count * previous;
+        if self.conditions.expires {
+            bill.keyspace.expiry += count * (of_ttls - unused[1]);
+            bill.loading_extra += count * previous;
+        }
     }
 
     fn radix_tree(&self, bill: &mut Bill, slots: Option<&Slots>, owned: u64) -> f64 {
         let occupied =
             occupancy(slots, bill.keys, owned).iter().filter(|(held, _)| **held > 0).map(|(_, count)| count).sum();
-        let none = KeySample::default();
+        let none = KeySample::new(1);
         let sample = slots.map_or(&none, |slots| &slots.sample);
         let (bytes, is_close) = sample.tree_bytes(bill.keys, bill.key_bytes, occupied, self.conditions.allocator);
         if !is_close {

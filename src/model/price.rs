@@ -106,7 +106,7 @@ impl<'a> Pricer<'a> {
     fn encoding(&self, form: Form, part: Part) -> &'static str {
         match (form, part) {
             (Form::SmallInteger | Form::Integer, _) => "int",
-            (_, Part::KeyAndValue(key, value)) if self.embeds(key.into(), value.into(), self.ttl()) => "embstr",
+            (_, Part::KeyAndValue(key, value)) if self.embeds(form, key.into(), value.into(), self.ttl()) => "embstr",
             (Form::Text | Form::Bitmap, _) => "raw",
             (Form::Intset, _) => "intset",
             _ if self.is_packed(form) && self.facts.packing == Packing::Ziplist => "ziplist",
@@ -122,7 +122,7 @@ impl<'a> Pricer<'a> {
         let (len, cost) = match part {
             Part::Key(len) => (len, self.with_ttl(|ttl| self.key(form, len.into(), ttl))),
             Part::KeyAndValue(key, value) => {
-                (key, self.with_ttl(|ttl| self.key_and_value(key.into(), value.into(), ttl)))
+                (key, self.with_ttl(|ttl| self.key_and_value(form, key.into(), value.into(), ttl)))
             }
             Part::Packed(sizes) => return self.packed(form, sizes, sums),
             _ if self.is_packed(form) => return None,
@@ -158,8 +158,10 @@ impl<'a> Pricer<'a> {
         cost + Cost::tables(if is_chain { self.grant(self.facts.list_header) } else { 0.0 })
     }
 
-    fn embeds(&self, key: u64, value: u64, ttl: u64) -> bool {
+    fn embeds(&self, form: Form, key: u64, value: u64, ttl: u64) -> bool {
         match self.facts.objects {
+            // A string that commands change in place has an allocation of its own.
+            _ if form == Form::Bitmap && self.conditions.load == Load::Resp => false,
             Objects::Apart => value <= EMBEDDED_VALUE,
             // The test takes the key's header to be the smallest.
             Objects::Keyed { ttl_counts } => {
@@ -171,10 +173,10 @@ impl<'a> Pricer<'a> {
         }
     }
 
-    fn key_and_value(&self, key: u64, value: u64, ttl: u64) -> Cost {
+    fn key_and_value(&self, form: Form, key: u64, value: u64, ttl: u64) -> Cost {
         let keyed = OBJECT + ttl + 1 + string_header(key);
         match self.facts.objects {
-            _ if !self.embeds(key, value, ttl) => self.key(Form::Text, key, ttl) + self.string(value),
+            _ if !self.embeds(form, key, value, ttl) => self.key(form, key, ttl) + self.string(value),
             Objects::Apart => self.string(key) + self.block(value, OBJECT + EMBEDDED_STRING),
             Objects::Keyed { .. } => self.block(key + value, keyed + EMBEDDED_STRING),
             Objects::KeyedWide => {

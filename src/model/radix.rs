@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// The memory for a sample of all slots. A node of a larger cluster gets less: see [`KeySample::add`].
-const SAMPLE_BYTES: usize = 512 << 10;
+/// The most memory for one node's sample, and for those of a whole cluster.
+const NODE_BYTES: usize = 512 << 10;
+const CLUSTER_BYTES: usize = 8 << 20;
 /// What holding a key takes besides its bytes.
 const HOLDING: usize = 64;
 /// Fewer keys than this give a mean that may be off by a percent of the server's memory.
@@ -24,16 +25,22 @@ const TYPICAL_BRANCHING: f64 = 16.0;
 /// Orders slots so that any stretch of them has its share of the first, and keys within a slot at random.
 type Rank = (u16, u64);
 
-/// The keys of lowest rank that fit [`SAMPLE_BYTES`], which are the same in any order of arrival.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// The keys of lowest rank that fit its room, which are the same in any order of arrival.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KeySample {
     keys: BTreeSet<(Rank, Box<[u8]>)>,
     bytes: usize,
+    room: usize,
     /// The lowest rank that was left out.
     end: Option<Rank>,
 }
 
 impl KeySample {
+    /// For one of a cluster's `nodes`.
+    pub fn new(nodes: usize) -> Self {
+        Self { keys: BTreeSet::new(), bytes: 0, room: NODE_BYTES.min(CLUSTER_BYTES / nodes.max(1)), end: None }
+    }
+
     #[inline]
     pub fn add(&mut self, slot: u16, key: &[u8]) {
         let slot = slot.reverse_bits();
@@ -57,7 +64,7 @@ impl KeySample {
 
     fn trim(&mut self) {
         while let Some((rank, key)) = self.keys.last()
-            && (self.bytes > SAMPLE_BYTES || self.end.is_some_and(|end| *rank >= end))
+            && (self.bytes > self.room || self.end.is_some_and(|end| *rank >= end))
         {
             self.end = self.end.into_iter().chain([*rank]).min();
             self.bytes -= key.len() + HOLDING;

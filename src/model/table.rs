@@ -4,6 +4,7 @@
 use crate::target::Allocator;
 
 const POINTER: f64 = 8.0;
+const FEWEST_POINTERS: u64 = 4;
 /// A chain's link: key, value and next.
 pub const ENTRY: u64 = 24;
 /// The same without a value.
@@ -26,7 +27,7 @@ impl Design {
     /// The buckets of a table that is sized for `entries`.
     fn buckets_for(self, entries: u64) -> u64 {
         match self {
-            Self::Chained | Self::KeysOnly => entries.max(4),
+            Self::Chained | Self::KeysOnly => entries.max(FEWEST_POINTERS),
             Self::Bucketed => (entries * 5).div_ceil(32),
         }
         .next_power_of_two()
@@ -94,10 +95,6 @@ impl Table {
         Self { design, buckets: 0, entries: 0, previous: None }
     }
 
-    pub fn entries(&self) -> u64 {
-        self.entries
-    }
-
     /// Makes room for `entries` in all, unless a rehash is in the way.
     pub fn reserve(&mut self, entries: u64) {
         let buckets = self.design.buckets_for(entries);
@@ -127,7 +124,9 @@ impl Table {
     /// What the background job does to a keyspace table: it finishes the rehash, and may resize.
     pub fn settle(&mut self, resizes: bool) {
         let capacity = self.buckets * self.design.load();
-        if resizes && self.buckets > 0 && self.entries == capacity {
+        // Redis leaves a table of the smallest size alone.
+        let resizes = resizes && self.buckets > if self.design == Design::Bucketed { 0 } else { FEWEST_POINTERS };
+        if resizes && self.entries == capacity {
             self.buckets *= 2;
         } else if resizes && self.entries * 8 <= capacity {
             self.buckets = self.buckets.min(self.design.buckets_for(self.entries));

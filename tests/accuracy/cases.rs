@@ -84,6 +84,8 @@ pub fn shapes() -> Vec<Case> {
         Case::of("Lists", "RPUSH", key, Skewed(1, 5000), &[Letters(Skewed(2, 200))]),
         Case::of("Lists of long elements", "RPUSH", key, Skewed(1, 50), &[Letters(Skewed(100, 40_000))]),
         Case::of("Bitmaps", "SETBIT", key, Even(1, 60), &[Integer(14)]),
+        Case::new("Hash tags, TTL", Input::Sample { kind: "md5", layout: "SET {{{1|first:2}}}{1|skip:2} {1|last:9}" })
+            .expiring(),
     ]
 }
 
