@@ -1,0 +1,201 @@
+"""What is measured. Every output is synced unless a title says otherwise."""
+
+import json
+import shlex
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .servers import BIN, cluster, server
+from .timing import TIMING_HEADINGS, Timing, comparison, race, run, table
+
+RDBFORGE = shlex.quote(str(Path("target/release/rdbforge").resolve()))
+BUCKETS = "-l 'HSET {1}{2|unhex|first:3} {2|unhex|skip:3} 1'"
+DAILY = "-l 'SADD users:2031-03-17:{1|lower|last:3} {1|lower}' --ttl 2d"
+
+# The scripts that rdbforge replaces, written for speed: no parsing, no checks, and one EXPIRE for each key.
+BUCKETS_SCRIPT = r"""perl -ne '$d = pack "H32", substr $_, 7, 32;
+    print "*4\r\n\$4\r\nHSET\r\n\$9\r\n", substr($_, 0, 6), substr($d, 0, 3), "\r\n\$13\r\n", substr($d, 3),
+        "\r\n\$1\r\n1\r\n"'"""
+DAILY_SCRIPT = r"""perl -ne '$d = lc substr $_, 0, 32; $k = "\$20\r\nusers:2031-03-17:" . substr($d, 29) . "\r\n";
+    print "*3\r\n\$4\r\nSADD\r\n$k\$32\r\n$d\r\n";
+    print "*3\r\n\$6\r\nEXPIRE\r\n$k\$6\r\n172800\r\n" unless $seen{$k}++'"""
+PIPELINE = "Perl, `redis-cli --pipe` and SAVE"
+
+
+@dataclass(frozen=True)
+class Bench:
+    folder: Path
+    scale: float
+    rounds: int
+    rival: Path | None
+
+    def records(self, millions: int) -> int:
+        return round(millions * 1e6 * self.scale)
+
+    def sample(self, kind: str, millions: int) -> str:
+        """The name of a sample file, which is made on first use."""
+        name = f"{kind}-{millions}.txt"
+        if not (self.folder / name).exists():
+            self.run(f"{RDBFORGE} sample {kind} --records {self.records(millions)} > {name}")
+        return name
+
+    def run(self, command: str) -> Timing:
+        return run(command, self.folder)
+
+    def race(self, commands: dict[str, str]) -> dict[str, Timing]:
+        return race(commands, self.folder, self.rounds)
+
+    def pipe(self, script: str, sample: str, *, save: bool) -> Timing:
+        """Times a script piped into an empty server. The peak is the server's."""
+        with server(self.folder / "live") as live:
+            timing = self.run(f"{script} {sample} | {live.cli} --pipe" + f"; {live.cli} SAVE" * save)
+            peak = int(live.info("used_memory_rss"))
+        self.run("rm -r live")
+        return replace(timing, peak_bytes=peak)
+
+    def restored(self, name: str, dump: str, count: str, keys: int, entries: int) -> list[str]:
+        """Restores a dump and checks its counts. Returns a row for RESTORED_HEADINGS."""
+        path = self.folder / dump
+        with server(path.parent, "--dbfilename", path.name) as live:
+            memory, found = int(live.info("used_memory")), (int(live.ask("DBSIZE")), live.entries(count))
+        if found != (keys, entries):
+            raise SystemExit(f"{name}: {found} keys and entries were restored, not {(keys, entries)}")
+        sizes = [f"{size / 1e6:,.0f}" for size in (path.stat().st_size, memory)]
+        return [name, *(f"{number:,}" for number in found), *sizes, f"{live.seconds_to_serve:.1f}"]
+
+
+RESTORED_HEADINGS = ["", "Keys", "Entries", "File, MB", "`used_memory`, MB", "Seconds until it serves"]
+
+
+def build(job: str, output: str = "out") -> str:
+    return f"{RDBFORGE} build {job} -o {output} --json"
+
+
+def buckets(bench: Bench) -> None:
+    """the bucket job against `estimate`, `cp` and the rival"""
+    for millions in (10, 100):
+        sample = bench.sample("appid-md5", millions)
+        commands = {
+            "`build`": build(f"{sample} {BUCKETS}"),
+            "`estimate`": f"{RDBFORGE} estimate {sample} {BUCKETS}",
+            "`cp` of the input": f"cp {sample} out; sync out",
+        }
+        if bench.rival:
+            commands["Hard-wired program"] = f"{shlex.quote(str(bench.rival.resolve()))} {sample} out; sync out"
+        comparison(f"Bucket job, {bench.records(millions):,} records", bench.race(commands))
+
+
+def scripts(bench: Bench) -> None:
+    """both jobs against a script piped into a server, and GNU sort"""
+    for title, kind, millions, layout, script in [
+        ("Bucket job", "appid-md5", 10, BUCKETS, BUCKETS_SCRIPT),
+        ("Bucket job", "appid-md5", 100, BUCKETS, BUCKETS_SCRIPT),
+        ("Daily set", "md5", 27, DAILY, DAILY_SCRIPT),
+    ]:
+        sample = bench.sample(kind, millions)
+        timings = bench.race({"`build`": build(f"{sample} {layout}")})
+        timings["GNU `sort` of the input"] = bench.run(f"LC_ALL=C sort -S 6G -T . {sample} -o out; sync out")
+        timings[PIPELINE] = bench.pipe(script, sample, save=True)
+        comparison(f"{title}, {bench.records(millions):,} records", timings)
+
+
+def restore(bench: Bench) -> None:
+    """both dumps restored, with their counts checked"""
+    rows = []
+    for name, kind, millions, layout, count in [
+        ("Bucket job", "appid-md5", 100, BUCKETS, "HLEN"),
+        ("Daily set", "md5", 27, DAILY, "SCARD"),
+    ]:
+        report = json.loads(bench.run("rm -rf out; " + build(f"{bench.sample(kind, millions)} {layout}")).stdout)
+        rows.append(bench.restored(name, "out", count, report["keys"], bench.records(millions)))
+    table(f"Restored by {BIN.parent.name}", RESTORED_HEADINGS, rows)
+
+
+def live(bench: Bench) -> None:
+    """the daily set through `load` and `verify`"""
+    sample = bench.sample("md5", 27)
+    with server(bench.folder / "single") as single:
+        timings = {"`load`, one server": bench.run(f"{RDBFORGE} load {sample} {DAILY} --url {single.url}")}
+    timings["Perl and `redis-cli --pipe`, one server"] = bench.pipe(DAILY_SCRIPT, sample, save=False)
+    with cluster(bench.folder, 3) as nodes:
+        for command in ("load", "verify"):
+            job = f"{sample} {DAILY} --url {nodes[0].url}"
+            timings[f"`{command}`, three masters"] = bench.run(f"{RDBFORGE} {command} {job}")
+    comparison(f"Daily set into running servers, {bench.records(27):,} records", timings)
+
+
+def threads(bench: Bench) -> None:
+    """two threads against one"""
+    job = f"{bench.sample('appid-md5', 100)} {BUCKETS}"
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as ram:
+        commands = {f"`--threads {count}`": build(f"{job} --threads {count}", f"{ram}/out") for count in (2, 1)}
+        timings = race(commands, bench.folder, bench.rounds, f"rm -f {ram}/out")
+    comparison(f"Bucket job, {bench.records(100):,} records, written to RAM so that there is no sync", timings)
+
+
+def cap(bench: Bench) -> None:
+    """the bucket job under a memory cap"""
+    job = f"{bench.sample('appid-md5', 100)} {BUCKETS}"
+    capped = {f"`--memory {size}`": build(f"{job} --memory {size}") for size in ("512MiB", "64MiB")}
+    comparison(f"Bucket job, {bench.records(100):,} records", bench.race({"No cap": build(job), **capped}))
+
+
+def skew(bench: Bench) -> None:
+    """skewed input against uniform input, with and without a cap"""
+    sample = bench.sample("md5", 50)
+    bench.run(f"LC_ALL=C sort -S 4G -T . {sample} -o sorted.txt")
+    bench.run(f"head -n {bench.records(50)} <(yes $(head -n 1 {sample})) > same.txt")
+    uniform = "-l 'SADD users:{1|first:5} {1}'"
+    jobs = {
+        "Uniform, a million sets": f"{sample} {uniform}",
+        "16 sets": f"{sample} -l 'SADD users:0000{{1|first:1}} {{1}}'",
+        "One set": f"{sample} -l 'SADD users:00000 {{1}}'",
+        "One hash tag": f"{sample} -l 'SADD {{{{usr}}}}:{{1|first:5}} {{1}}'",
+        "Sorted input": f"sorted.txt {uniform}",
+        "All duplicates": f"same.txt {uniform}",
+    }
+    for title, option in [("no cap", ""), ("`--memory 512MiB`", "--memory 512MiB")]:
+        timings = bench.race({name: build(f"{job} {option}") for name, job in jobs.items()})
+        comparison(f"{bench.records(50):,} MD5s in sets, {title}", timings)
+    bench.run("rm sorted.txt same.txt")
+
+
+def formats(bench: Bench) -> None:
+    """the bucket job from CSV and gzip"""
+    sample = bench.sample("appid-md5", 10)
+    bench.run(f"tr ' ' , < {sample} > ids.csv; gzip < {sample} > ids.gz")
+    inputs = {"Text": sample, "CSV": "ids.csv", "gzip": "ids.gz"}
+    commands = {name: build(f"{path} {BUCKETS}") for name, path in inputs.items()}
+    timings = bench.race({**commands, "`gzip -dc` alone": "gzip -dc ids.gz > /dev/null"})
+    comparison(f"Bucket job, {bench.records(10):,} records", timings)
+
+
+def plan(bench: Bench) -> None:
+    """`plan` against `estimate`"""
+    job = f"{bench.sample('appid-md5', 100)} -l 'SET {{1}}{{2}} 1'"
+    timings = bench.race({f"`{command}`": f"{RDBFORGE} {command} {job}" for command in ("estimate", "plan")})
+    comparison(f"Flat keys, {bench.records(100):,} records", timings)
+
+
+def billion(bench: Bench) -> None:
+    """a billion records from a pipe into ten shards"""
+    bench.run("rm -rf out ./*.txt ids.*")
+    rows = []
+    for millions, memory in [(100, "410MiB"), (1000, "4GiB")]:
+        records = bench.records(millions)
+        bench.run("rm -rf out; sync")
+        job = f"- {BUCKETS} --shards 10 --memory {memory}"
+        timing = bench.run(f"{RDBFORGE} sample appid-md5 --records {records} | {build(job)}")
+        rows.append([f"{records:,} under {memory}", *timing.cells(), f"{timing.seconds / records * 1e9:.0f}"])
+    table("`sample` piped into `build --shards 10`", ["Records", *TIMING_HEADINGS, "ns a record"], rows)
+    shard = json.loads(timing.stdout)["shards"][0]
+    row = bench.restored("Shard 0", f"out/{shard['path']}", "HLEN", shard["keys"], shard["entries"])
+    table(f"Restored by {BIN.parent.name}", RESTORED_HEADINGS, [row])
+
+
+SECTIONS: dict[str, Callable[[Bench], None]] = {
+    section.__name__: section
+    for section in (buckets, threads, cap, skew, formats, plan, restore, live, scripts, billion)
+}
