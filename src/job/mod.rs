@@ -5,13 +5,14 @@ mod file;
 use crate::target::{Allocator, Target};
 use crate::units::{Count, Duration, Moment, Percent, Size};
 use serde::{Deserialize, Serialize};
+use std::fmt;
 use std::path::PathBuf;
 
 /// Input, layouts and options. Each field is the command-line option of the same name, and `None`
 /// is that option's default.
 ///
 /// Write one as `Job { layouts, ..Job::default() }`, since later releases add fields.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Job {
     /// Files, folders, or `-` for standard input.
@@ -117,6 +118,13 @@ pub enum OutputFormat {
     Resp,
     /// `RESTORE` commands for `redis-cli --pipe`.
     Restore,
+}
+
+/// Shows what would be serialised, which leaves out the URL and any password in it.
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Job").field(&serde_json::to_value(self)).finish()
+    }
 }
 
 impl Job {

@@ -267,6 +267,8 @@ mod tests {
             ("mod:100", "007", b"7"),
             ("unhex|uint", "0100", b"256"),
             ("canonical|width:1", "0", b"0"),
+            ("unhex|uint|mod:100", "0100", b"56"),
+            ("crc32|mod:1000|div:2", "123456789", b"131"),
             ("pack:3", "258", b"\x00\x01\x02"),
         ];
         for (filters, value, expected) in cases {

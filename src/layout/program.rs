@@ -110,9 +110,12 @@ impl Program {
         match part {
             Part::Literal(bytes) => self.add(Operation::Literal(bytes.clone())),
             Part::Column { column, filters } => {
-                let node = self.column(column);
+                let (mut node, mut filters) = (self.column(column), &filters[..]);
                 self.required.extend(required.then_some(node));
-                filters.iter().fold(node, |input, filter| self.add(Operation::Apply(Step::Filter(*filter), input)))
+                while let Some((step, rest)) = Step::first_of(filters) {
+                    (node, filters) = (self.add(Operation::Apply(step, node)), rest);
+                }
+                node
             }
         }
     }

@@ -16,6 +16,9 @@ const TOO_LONG: &str = "is too long to encode";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Step {
     Filter(Filter),
+    /// `uint|mod:N` and `crc32|mod:N`, the usual ways to pick a bucket, without the decimal in between.
+    UintMod(u64),
+    Crc32Mod(u64),
     /// To a little-endian `f64`.
     Score,
     /// To a big-endian `u32`.
@@ -50,6 +53,16 @@ impl From<&'static str> for Problem {
 }
 
 impl Step {
+    /// The step for the start of `filters`, and the filters that are left.
+    pub fn first_of(filters: &[Filter]) -> Option<(Self, &[Filter])> {
+        match filters {
+            [Filter::Uint, Filter::Mod(n), rest @ ..] => Some((Self::UintMod(*n), rest)),
+            [Filter::Crc32, Filter::Mod(n), rest @ ..] => Some((Self::Crc32Mod(*n), rest)),
+            [filter, rest @ ..] => Some((Self::Filter(*filter), rest)),
+            [] => None,
+        }
+    }
+
     /// Makes a column in the empty `out`. A row with a problem is listed in `bad`, and its value means
     /// nothing. `width` is the number of digits that `unhex` insists on.
     pub fn apply<'a>(
@@ -62,6 +75,8 @@ impl Step {
         let run = Run { input, out, bad };
         let filter = match self {
             Self::Filter(filter) => filter,
+            Self::UintMod(n) => return run.decimal(|value| Ok(big_endian(value)? % n)),
+            Self::Crc32Mod(n) => return run.decimal(|value| Ok(u64::from(crc_fast::crc32_iso_hdlc(value)) % n)),
             Self::Score => return run.map_to(|value| Ok(parse_score(value)?.to_le_bytes())),
             Self::Offset => return run.map_to(|value| Ok(parse_offset(value)?.to_be_bytes())),
             Self::Bit => return run.map_to(|value| Ok([parse_bit(value)?])),
@@ -94,10 +109,7 @@ impl Step {
             Filter::Crc32 => run.decimal(|value| Ok(crc_fast::crc32_iso_hdlc(value).into())),
             Filter::Div(n) => run.decimal(|value| Ok(parse_unsigned(value)? / n)),
             Filter::Mod(n) => run.decimal(|value| Ok(parse_unsigned(value)? % n)),
-            Filter::Uint => run.decimal(|value| match value.len() {
-                1..=8 => Ok(value.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))),
-                _ => Err("is not 1 to 8 bytes long, as uint needs"),
-            }),
+            Filter::Uint => run.decimal(big_endian),
             Filter::Pack(n) => run.map(|value, out| {
                 let bytes = parse_unsigned(value)?.to_be_bytes();
                 let (high, low) = bytes.split_at(8 - n);
@@ -253,6 +265,14 @@ fn parse_uuid(text: &[u8]) -> Option<[u8; 16]> {
         _ => return None,
     }
     hex_simd::decode_inplace(&mut digits).ok()?.try_into().ok()
+}
+
+#[inline]
+fn big_endian(bytes: &[u8]) -> Result<u64, &'static str> {
+    match bytes.len() {
+        1..=8 => Ok(bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))),
+        _ => Err("is not 1 to 8 bytes long, as uint needs"),
+    }
 }
 
 #[inline]
