@@ -5,13 +5,14 @@ use super::entries::Entries;
 use super::keyspace::Slots;
 use super::list::NodeLimit;
 use super::price::Pricer;
-use super::{COMMAND_BYTES, COMMAND_ENTRIES, Conditions, Memory};
+use super::{Conditions, Memory};
 use crate::error::Result;
 use crate::format::intset;
 use crate::group::Group;
 use crate::record::Kind;
 use crate::shape::Shape;
 use crate::target::packing::{ZIPLIST_OVERHEAD, successor_share};
+use crate::target::steps::{COMMAND_ENTRIES, STEP_BYTES, fits_one_step};
 use crate::target::{Encoding, Limits, Target};
 use serde::{Deserialize, Serialize};
 
@@ -188,8 +189,8 @@ impl Census {
         let entry_bytes = (shape.fields.bytes + shape.values.bytes).div_ceil(shape.entries).max(1);
         Ok(Filling {
             entries: shape.entries,
-            first_command: shape.entries.min(COMMAND_ENTRIES).min(COMMAND_BYTES.div_ceil(entry_bytes)) as u16,
-            is_large: shape.entries > 10_000 || shape.fields.bytes + shape.values.bytes > COMMAND_BYTES,
+            first_command: shape.entries.min(COMMAND_ENTRIES).min(STEP_BYTES / entry_bytes + 1) as u16,
+            is_large: !fits_one_step(shape),
             leading_integers: if shape.kind == Kind::Set { position(integers) } else { 0 },
             leading_short: position(short),
         })

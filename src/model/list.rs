@@ -1,11 +1,11 @@
 //! Where servers cut a list into nodes.
 
-use super::COMMAND_ENTRIES;
 use super::bin::{Bins, Form, Part, Sizes, length};
 use super::entries::{Entries, Item};
 use crate::error::Result;
 use crate::format::listpack;
 use crate::target::packing::{ZIPLIST_OVERHEAD, successor_share};
+use crate::target::steps::COMMAND_ENTRIES;
 
 /// What a server adds to an element's length when it guesses whether that fits a listpack node.
 const GUESSED_FRAMING: u64 = 8;

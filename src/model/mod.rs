@@ -24,9 +24,6 @@ pub use memory::Memory;
 use crate::job::OutputFormat;
 use crate::target::{Allocator, Config, Target};
 
-const COMMAND_ENTRIES: u64 = 1000;
-const COMMAND_BYTES: u64 = 1 << 20;
-
 /// How the data reaches the server, which decides how its tables grow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Load {

@@ -3,6 +3,7 @@
 mod config;
 mod encoding;
 pub mod packing;
+pub mod steps;
 
 pub use config::Config;
 pub use encoding::{Encoding, Limits};
