@@ -5,6 +5,7 @@ use std::{borrow::Cow, fmt, sync::Arc};
 
 /// The most rows in a batch: enough to amortise dispatch, few enough to stay in the cache.
 pub const BATCH_ROWS: usize = 1024;
+const BATCH_PAIRS: usize = 8 * BATCH_ROWS;
 
 /// A column as a layout names it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -78,6 +79,20 @@ pub struct Fault {
     pub fatal: bool,
 }
 
+impl Fault {
+    pub fn new(row: usize, cause: impl Into<String>) -> Self {
+        Self { row, cause: cause.into(), hint: None, fatal: false }
+    }
+
+    pub fn with_hint(self, hint: impl Into<Cow<'static, str>>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn fatal(self) -> Self {
+        Self { fatal: true, ..self }
+    }
+}
+
 /// The rows of one batch. Reused from batch to batch.
 #[derive(Debug, Default)]
 pub struct Rows {
@@ -109,6 +124,29 @@ impl Rows {
         self.origins.len()
     }
 
+    /// Whether the batch should be handed on. Wide rows fill it early.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.len() >= BATCH_ROWS || self.pairs.len() >= BATCH_PAIRS
+    }
+
+    /// Ends the row whose pairs have just been pushed.
+    #[inline]
+    pub fn end_pairs(&mut self) {
+        self.pair_ends.push(self.pairs.len() as u32);
+    }
+
+    /// Adds a bad row, in place of whatever has been pushed for it so far.
+    #[cold]
+    pub fn push_bad(&mut self, origin: Origin, fault: Fault) {
+        let row = self.len();
+        self.faults.push(Fault { row, ..fault });
+        self.origins.push(origin);
+        self.columns.iter_mut().for_each(|column| column.resize(row + 1, Span::default()));
+        self.pair_ends.resize(row + 1, self.pair_ends.last().copied().unwrap_or(0));
+        self.pairs.truncate(self.pair_ends[row] as usize);
+    }
+
     #[inline]
     pub fn pairs_of(&self, row: usize) -> &[(Span, Span)] {
         let start = row.checked_sub(1).map_or(0, |previous| self.pair_ends[previous]);
@@ -134,6 +172,9 @@ pub struct Place {
     pub lines_before: Option<u64>,
 }
 
+/// What takes a chunk's batches.
+pub type Each<'a> = dyn FnMut(Batch<'_>) -> Result<()> + 'a;
+
 /// Whole records that one worker can parse without regard to any other chunk.
 pub trait Chunk: Send {
     fn place(&self) -> Place;
@@ -143,7 +184,7 @@ pub trait Chunk: Send {
 
     /// Calls `each` for every batch in order, with `rows` as scratch space. Returns the number of
     /// lines (or rows) in the chunk, blank ones included.
-    fn read(&mut self, rows: &mut Rows, each: &mut dyn FnMut(Batch<'_>) -> Result<()>) -> Result<u64>;
+    fn read(&mut self, rows: &mut Rows, each: &mut Each<'_>) -> Result<u64>;
 }
 
 /// A job's whole input as chunks, in order. Only one worker at a time asks for the next chunk, so

@@ -1,73 +1,167 @@
-//! A file's bytes in stretches of whole lines: mapped where possible, and otherwise read.
+//! A file's text, looked at and then taken in stretches: mapped where possible, and otherwise read.
 
 use crate::error::{Error, Result};
 use memmap2::{Mmap, UncheckedAdvice};
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::{Deref, Range};
-use std::path::Path;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
-pub struct Lines {
+/// A page fault also maps the pages up to this many bytes before it, which may have been released.
+const FAULT_AROUND: usize = 64 << 10;
+
+pub type Reader = Box<dyn Read + Send>;
+
+/// Read buffers that are not in use. Fresh ones would cost a page fault for every page of input.
+#[derive(Clone, Default)]
+pub struct Spares(Arc<Mutex<Vec<Vec<u8>>>>);
+
+impl Spares {
+    fn take(&self) -> Vec<u8> {
+        self.0.lock().unwrap().pop().unwrap_or_default()
+    }
+
+    /// Keeps `buffer` unless a long record has stretched it.
+    fn give(&self, buffer: Vec<u8>, usual: usize) {
+        if buffer.len() <= usual {
+            self.0.lock().unwrap().push(buffer);
+        }
+    }
+}
+
+/// Counts the bytes of a file that have been read, beneath any decompression.
+#[derive(Clone, Default)]
+pub struct Meter(Arc<AtomicU64>);
+
+impl Meter {
+    pub fn around(&self, reader: impl Read + Send + 'static) -> Reader {
+        struct Metered<R>(R, Meter);
+        impl<R: Read> Read for Metered<R> {
+            fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+                self.0.read(buffer).inspect(|&len| self.1.add(len))
+            }
+        }
+        Box::new(Metered(reader, self.clone()))
+    }
+
+    fn add(&self, len: usize) {
+        self.0.fetch_add(len as u64, Relaxed);
+    }
+}
+
+pub struct Bytes {
     pub name: Arc<str>,
     from: From,
+    meter: Meter,
 }
 
 enum From {
     Map { map: Arc<Mmap>, at: usize },
-    Stream { reader: Box<dyn Read + Send>, rest: Vec<u8> },
+    Stream { reader: Reader, buffer: Buffer, ended: bool },
+}
+
+/// The first `len` of `bytes` are input. Returns to the spares when dropped.
+pub struct Buffer {
+    bytes: Vec<u8>,
+    len: usize,
+    spares: Spares,
+    usual: usize,
 }
 
 pub enum Stretch {
     Mapped(Arc<Mmap>, Range<usize>),
-    Read(Vec<u8>),
+    Read(Buffer),
 }
 
-impl Lines {
-    pub fn open(path: &Path, map: bool) -> Result<Self> {
-        let stream = |reader| From::Stream { reader, rest: Vec::new() };
-        if path == Path::new("-") {
-            return Ok(Self { name: "<stdin>".into(), from: stream(Box::new(std::io::stdin())) });
-        }
-        let failed = |cause| Error::io("read", path, cause);
-        let file = File::open(path).map_err(failed)?;
-        let metadata = file.metadata().map_err(failed)?;
-        let from = if map && metadata.is_file() && metadata.len() > 0 {
-            // SAFETY: sound only while no other process changes the file, which cannot be enforced.
-            // Its bytes are never trusted for more than checked indexing.
-            From::Map { map: Arc::new(unsafe { Mmap::map(&file) }.map_err(failed)?), at: 0 }
-        } else {
-            stream(Box::new(file))
-        };
-        Ok(Self { name: path.to_string_lossy().into(), from })
+impl Bytes {
+    /// The file from byte `at` on. `None` if its file system cannot map it.
+    pub fn mapped(name: &Arc<str>, file: &File, at: usize) -> Option<Self> {
+        // SAFETY: sound only while no other process changes the file, which cannot be enforced. Its
+        // bytes are never trusted for more than checked indexing, and a change fails the job.
+        let map = unsafe { Mmap::map(file) }.ok().filter(|map| map.len() > at)?;
+        let meter = Meter::default();
+        meter.add(at);
+        Some(Self { name: Arc::clone(name), from: From::Map { map: Arc::new(map), at }, meter })
     }
 
-    /// About `size` bytes, ending at the end of a line.
-    pub fn next(&mut self, size: usize) -> Result<Option<Stretch>> {
-        match &mut self.from {
-            From::Map { map, at } => {
-                let (start, least) = (*at, (*at + size).min(map.len()));
-                *at = memchr::memchr(b'\n', &map[least..]).map_or(map.len(), |end| least + end + 1);
-                Ok((start < *at).then(|| Stretch::Mapped(Arc::clone(map), start..*at)))
-            }
-            From::Stream { reader, rest } => {
-                let mut bytes = std::mem::take(rest);
-                loop {
-                    bytes.reserve(size);
-                    let read = reader
-                        .take(size as u64)
-                        .read_to_end(&mut bytes)
-                        .map_err(|cause| Error::io("read", &*self.name, cause))?;
-                    if read < size {
-                        break;
-                    } else if let Some(end) = memchr::memrchr(b'\n', &bytes) {
-                        *rest = bytes.split_off(end + 1);
-                        break;
+    /// `usual` is the size of the buffers that are worth keeping.
+    pub fn streamed(name: &Arc<str>, reader: Reader, meter: Meter, spares: &Spares, usual: usize) -> Self {
+        let buffer = Buffer { bytes: spares.take(), len: 0, spares: spares.clone(), usual };
+        Self { name: Arc::clone(name), from: From::Stream { reader, buffer, ended: false }, meter }
+    }
+
+    /// The next `size` bytes. Fewer than that are all that is left.
+    pub fn peek(&mut self, size: usize) -> Result<&[u8]> {
+        let bytes = match &mut self.from {
+            From::Map { map, at } => &map[*at..],
+            From::Stream { reader, buffer, ended } => {
+                while buffer.len < size && !*ended {
+                    match reader.read(buffer.room(size)) {
+                        Ok(0) => *ended = true,
+                        Ok(len) => buffer.len += len,
+                        Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                        Err(cause) => return Err(read_error(&self.name, cause)),
                     }
                 }
-                Ok((!bytes.is_empty()).then_some(Stretch::Read(bytes)))
+                &buffer.bytes[..buffer.len]
             }
+        };
+        Ok(&bytes[..size.min(bytes.len())])
+    }
+
+    /// Takes the next `len` bytes, which have been peeked at.
+    pub fn take(&mut self, len: usize) -> Stretch {
+        match &mut self.from {
+            From::Map { map, at } => {
+                *at += len;
+                self.meter.add(len);
+                Stretch::Mapped(Arc::clone(map), *at - len..*at)
+            }
+            From::Stream { buffer, .. } => Stretch::Read(buffer.split_to(len)),
         }
+    }
+
+    /// Bytes of the file itself that have been consumed since the last call.
+    pub fn progress(&self) -> u64 {
+        self.meter.0.swap(0, Relaxed)
+    }
+}
+
+/// Only a decompressor makes errors that do not come from the system.
+pub fn read_error(name: &str, cause: io::Error) -> Error {
+    if cause.raw_os_error().is_some() {
+        return Error::io("read", name, cause);
+    }
+    let state = if cause.kind() == io::ErrorKind::UnexpectedEof { "cut off" } else { "damaged" };
+    Error::data(format!("{name}: the compressed data is {state}: {cause}"))
+        .with_hint("copy or export the file again; gzip -t and zstd -t check one")
+}
+
+impl Buffer {
+    /// The free space up to `size`.
+    fn room(&mut self, size: usize) -> &mut [u8] {
+        if self.bytes.len() < size {
+            // Unlike `resize`, this leaves the pages that a short input never reaches untouched.
+            let mut larger = vec![0; size];
+            larger[..self.len].copy_from_slice(&self.bytes[..self.len]);
+            self.bytes = larger;
+        }
+        &mut self.bytes[self.len..size]
+    }
+
+    /// Returns the first `len` bytes in place, and moves the rest to another buffer.
+    fn split_to(&mut self, len: usize) -> Self {
+        let mut rest = Self { bytes: self.spares.take(), len: 0, spares: self.spares.clone(), usual: self.usual };
+        rest.room(self.len - len).copy_from_slice(&self.bytes[len..self.len]);
+        (rest.len, self.len) = (self.len - len, len);
+        std::mem::replace(self, rest)
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        self.spares.give(std::mem::take(&mut self.bytes), self.usual);
     }
 }
 
@@ -77,7 +171,7 @@ impl Deref for Stretch {
     fn deref(&self) -> &[u8] {
         match self {
             Self::Mapped(map, range) => &map[range.clone()],
-            Self::Read(bytes) => bytes,
+            Self::Read(buffer) => &buffer.bytes[..buffer.len],
         }
     }
 }
@@ -86,9 +180,10 @@ impl Drop for Stretch {
     /// Mapped pages count as resident until they are released.
     fn drop(&mut self) {
         if let Self::Mapped(map, range) = self {
+            let start = range.start.saturating_sub(FAULT_AROUND);
             // SAFETY: the mapping is shared and read-only, so a released page that a neighbouring
             // stretch still borrows is read back from the file with the same contents.
-            let _ = unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, range.start, range.len()) };
+            let _ = unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, range.end - start) };
         }
     }
 }

@@ -4,7 +4,8 @@
 pub struct Separators<'a> {
     data: &'a [u8],
     needles: [u8; 4],
-    masks: [u64; WINDOW],
+    /// Boxed so that the other fields can live in registers.
+    masks: Box<[u64; WINDOW]>,
     /// Index in `masks` of the next block.
     next: usize,
     /// Start of the block that `mask` is from.
@@ -17,7 +18,7 @@ const WINDOW: usize = 32;
 
 impl<'a> Separators<'a> {
     pub fn new(data: &'a [u8], needles: [u8; 4]) -> Self {
-        Self { data, needles, masks: [0; WINDOW], next: WINDOW, base: 0usize.wrapping_sub(64), mask: 0 }
+        Self { data, needles, masks: Box::new([0; WINDOW]), next: WINDOW, base: 0usize.wrapping_sub(64), mask: 0 }
     }
 }
 
@@ -32,7 +33,7 @@ impl Iterator for Separators<'_> {
                 return None;
             }
             if self.next == WINDOW {
-                self.masks = classify(&self.data[self.base..], self.needles);
+                *self.masks = classify(&self.data[self.base..], self.needles);
                 self.next = 0;
             }
             self.mask = self.masks[self.next % WINDOW];

@@ -1,0 +1,78 @@
+//! Matching the names in a layout to those in a file.
+
+use crate::error::{Error, Result, excerpt};
+use std::collections::HashMap;
+
+/// The most columns that a message lists.
+const LISTED: usize = 40;
+
+/// How well two names agree, worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    /// But for letter case or surrounding spaces.
+    Loose,
+    Exact,
+}
+
+#[inline]
+pub fn likeness(found: &[u8], wanted: &str) -> Option<Likeness> {
+    fn folded(name: &str) -> impl Iterator<Item = char> {
+        name.trim().chars().flat_map(char::to_lowercase)
+    }
+    if found == wanted.as_bytes() {
+        return Some(Likeness::Exact);
+    }
+    let loose = if found.is_ascii() && wanted.is_ascii() {
+        found.trim_ascii().eq_ignore_ascii_case(wanted.as_bytes().trim_ascii())
+    } else {
+        str::from_utf8(found).is_ok_and(|found| folded(found).eq(folded(wanted)))
+    };
+    loose.then_some(Likeness::Loose)
+}
+
+/// The index of the one column that is `wanted`.
+pub fn find(file: &str, columns: &[impl AsRef<[u8]>], wanted: &str) -> Result<usize> {
+    let likenesses: Vec<_> = columns.iter().map(|column| likeness(column.as_ref(), wanted)).collect();
+    let best = likenesses.iter().max().filter(|best| best.is_some()).ok_or_else(|| missing(file, columns, wanted))?;
+    let mut matches = (0..columns.len()).filter(|&index| likenesses[index] == *best);
+    match (matches.next(), matches.next()) {
+        (Some(first), Some(second)) => Err(repeated(file, wanted.as_bytes(), first, second)),
+        (first, _) => Ok(first.expect("the best is among them")),
+    }
+}
+
+fn missing(file: &str, columns: &[impl AsRef<[u8]>], wanted: &str) -> Error {
+    let mut listed: Vec<_> = columns.iter().take(LISTED).map(|column| quoted(column.as_ref())).collect();
+    if columns.len() > LISTED {
+        listed.push(format!("and {} more", columns.len() - LISTED));
+    }
+    let hint = if columns.iter().all(|column| str::from_utf8(column.as_ref()).is_ok()) {
+        "use one of these names, or a column's number, as in {1}"
+    } else {
+        "the names are not valid UTF-8: name the file's encoding, as in --encoding windows-1252"
+    };
+    Error::job(format!("{file} has no column {}; its columns are {}", quoted(wanted.as_bytes()), listed.join(", ")))
+        .with_hint(hint)
+}
+
+/// Fails if two columns have the same name, so that `{*}` would lose one.
+pub fn check_distinct(file: &str, columns: &[impl AsRef<[u8]>]) -> Result<()> {
+    let mut seen = HashMap::new();
+    columns.iter().map(AsRef::as_ref).enumerate().try_for_each(|(index, name)| {
+        seen.insert(name, index).map_or(Ok(()), |first| Err(repeated(file, name, first, index)))
+    })
+}
+
+/// `first` and `second` are indices.
+fn repeated(file: &str, name: &[u8], first: usize, second: usize) -> Error {
+    Error::data(format!("{file}: columns {} and {} are both named {}", first + 1, second + 1, quoted(name)))
+        .with_hint(format!("rename one, or use numbers, as in {{{}}}", first + 1))
+}
+
+/// A name as it would be typed, where that is safe to show.
+fn quoted(name: &[u8]) -> String {
+    match str::from_utf8(name) {
+        Ok(text) if text.len() <= 80 => format!("{text:?}"),
+        _ => excerpt(name),
+    }
+}

@@ -1,0 +1,109 @@
+//! A job's input options, checked once, and the limits on input.
+
+use crate::batch::{ColumnRef, Wanted};
+use crate::error::{Error, Result, excerpt};
+use crate::job::{InputFormat, Job};
+use encoding_rs::Encoding;
+use std::path::PathBuf;
+
+/// The most columns in a table, and the most fields in a JSON object.
+pub const MAX_COLUMNS: usize = 1 << 16;
+/// A record may be this many chunks long, within the two bounds that follow.
+const CHUNKS_PER_RECORD: usize = 16;
+const MIN_RECORD_LIMIT: usize = 1 << 20;
+pub const MAX_RECORD_LIMIT: usize = 64 << 20;
+
+pub struct Options {
+    pub wanted: Wanted,
+    pub format: Option<InputFormat>,
+    pub delimiter: Option<Delimiter>,
+    pub header: Option<bool>,
+    /// What `--encoding` names, unless that is `binary`.
+    pub encoding: Option<&'static Encoding>,
+    pub binary: bool,
+    pub map: bool,
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code, reason = "only Parquet is ever spooled"))]
+    pub temp_dir: PathBuf,
+    pub chunk_size: usize,
+    /// Bytes in the longest record.
+    pub record_limit: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Delimiter {
+    pub byte: u8,
+    /// Whether spaces beside the delimiter belong to it.
+    pub padded: bool,
+}
+
+impl Options {
+    pub fn new(job: &Job, wanted: &Wanted, chunk_size: usize) -> Result<Self> {
+        let binary = job.encoding.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("binary"));
+        let options = Self {
+            wanted: wanted.clone(),
+            format: job.input_format,
+            delimiter: job.delimiter.as_deref().map(delimiter).transpose()?,
+            header: job.header,
+            encoding: job.encoding.as_deref().filter(|_| !binary).map(encoding).transpose()?,
+            binary,
+            map: !job.no_mmap,
+            temp_dir: job.temp_dir.clone().unwrap_or_else(std::env::temp_dir),
+            chunk_size: chunk_size.max(1),
+            record_limit: (CHUNKS_PER_RECORD * chunk_size).clamp(MIN_RECORD_LIMIT, MAX_RECORD_LIMIT),
+        };
+        if options.last_number() > MAX_COLUMNS {
+            let message = format!("the layout reads column {}, and the limit is {MAX_COLUMNS}", options.last_number());
+            return Err(Error::job(message).with_hint("columns are counted from 1"));
+        }
+        if options.delimiter.is_some() && matches!(options.format, Some(InputFormat::Jsonl | InputFormat::Parquet)) {
+            return Err(Error::job("--delimiter applies only to text and CSV").with_hint("leave it out"));
+        }
+        Ok(options)
+    }
+
+    /// The columns that the layout names.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.wanted.columns.iter().filter_map(|column| match column {
+            ColumnRef::Name(name) => Some(name.as_str()),
+            ColumnRef::Number(_) => None,
+        })
+    }
+
+    pub fn has_names(&self) -> bool {
+        self.names().next().is_some()
+    }
+
+    /// The highest column number in the layout, or 0.
+    pub fn last_number(&self) -> usize {
+        let number = |column: &ColumnRef| if let ColumnRef::Number(number) = column { *number } else { 0 };
+        self.wanted.columns.iter().map(number).max().unwrap_or(0)
+    }
+}
+
+fn delimiter(text: &str) -> Result<Delimiter> {
+    let bare = text.trim_matches(' ');
+    let code = |prefix, radix| u8::from_str_radix(bare.strip_prefix(prefix)?, radix).ok();
+    let byte = match bare.to_ascii_lowercase().as_bytes() {
+        b"" if !text.is_empty() => Some(b' '),
+        b"space" | b"whitespace" => Some(b' '),
+        b"tab" | b"\\t" | b"`t" => Some(b'\t'),
+        b"comma" => Some(b','),
+        b"semicolon" => Some(b';'),
+        b"pipe" => Some(b'|'),
+        b"^a" => Some(1),
+        [_] => Some(bare.as_bytes()[0]),
+        _ => code("\\x", 16).or(code("\\u", 16)).or(code("\\", 8)),
+    };
+    match byte.filter(|byte| byte.is_ascii() && !b"\"\r\n".contains(byte)) {
+        Some(byte) => Ok(Delimiter { byte, padded: byte != b' ' && bare.len() < text.len() }),
+        None => Err(Error::job(format!("--delimiter {} cannot separate columns", excerpt(text.as_bytes())))
+            .with_hint(r"give one ASCII character other than a quote or a line end, such as ',', '\t' or '\x01'")),
+    }
+}
+
+fn encoding(name: &str) -> Result<&'static Encoding> {
+    Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
+        Error::job(format!("--encoding {} is not known", excerpt(name.as_bytes())))
+            .with_hint("give a name such as utf-8, utf-16le, windows-1252, latin1, shift_jis or gbk, or binary")
+    })
+}

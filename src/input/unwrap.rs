@@ -1,0 +1,182 @@
+//! What a file holds, told by its first bytes, with compression and text encoding taken off.
+
+use super::Notes;
+use super::bytes::{Bytes, Meter, Reader, Spares, read_error};
+use super::files::Input;
+use super::lines::HEAD_BYTES;
+use super::options::Options;
+use super::text::{BOM, Validity};
+use crate::error::{Error, Result};
+use crate::job::InputFormat;
+use encoding_rs::{Encoding, UTF_8};
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read, Seek};
+
+/// Enough for every signature; tar's comes last.
+const SIGNATURE_BYTES: u64 = 264;
+const MAX_LAYERS: usize = 3;
+const READ_BUFFER: usize = 64 << 10;
+
+pub enum Contents {
+    Text(Bytes, Validity),
+    #[cfg(feature = "parquet")]
+    Parquet(File),
+}
+
+pub fn open(input: &Input, options: &Options, spares: &Spares, notes: &mut Notes) -> Result<Contents> {
+    let failed = |cause| read_error(&input.name, cause);
+    let mut file = input.open()?;
+    widen_pipe(&file);
+    let meter = Meter::default();
+    let mut reader = meter.around(file.try_clone().map_err(failed)?);
+    // The file itself, for as long as it can be used in place. Standard input may be part-way through one.
+    let whole = input.size().is_some() && file.stream_position().is_ok_and(|at| at == 0);
+    let mut in_place = whole.then_some(file);
+
+    let mut head = signature(&mut reader).map_err(failed)?;
+    for _ in 0..MAX_LAYERS {
+        let Some(compression) = Compression::of(&head) else { break };
+        reader = compression.undo(rejoin(head, reader)).map_err(failed)?;
+        head = signature(&mut reader).map_err(failed)?;
+        in_place = None;
+    }
+    if let Some((kind, remedy)) = unsupported(&head) {
+        return Err(Error::data(format!("{} is {kind}, which rdbforge does not read", input.name)).with_hint(remedy));
+    }
+    if !head.is_empty() && (options.format == Some(InputFormat::Parquet) || is_binary(&head, b"PAR1")) {
+        return parquet(input, in_place, rejoin(head, reader), options);
+    }
+
+    let marked = Encoding::for_bom(&head).map(|(encoding, _)| encoding);
+    let foreign = marked.or(options.encoding).filter(|&encoding| encoding != UTF_8 && !options.binary);
+    let mark = if head.starts_with(BOM) { BOM.len() } else { 0 };
+    let validity = if options.binary { Validity::Any } else { foreign.map_or(Validity::Utf8, Validity::Decoded) };
+    if let Some(file) = in_place.filter(|_| options.map && foreign.is_none())
+        && let Some(bytes) = Bytes::mapped(&input.name, &file, mark)
+    {
+        return Ok(Contents::Text(bytes, validity));
+    }
+    reader = rejoin(head.split_off(mark), reader);
+    if let Some(encoding) = foreign {
+        if marked.is_some() {
+            notes.add(format!("Read as {}, by its byte-order mark.", encoding.name()));
+        }
+        reader = Box::new(encoding_rs_io::DecodeReaderBytesBuilder::new().encoding(foreign).build(reader));
+    }
+    let bytes = Bytes::streamed(&input.name, reader, meter, spares, options.chunk_size.max(HEAD_BYTES));
+    Ok(Contents::Text(bytes, validity))
+}
+
+fn signature(reader: &mut Reader) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    reader.take(SIGNATURE_BYTES).read_to_end(&mut head).map(|_| head)
+}
+
+fn rejoin(head: Vec<u8>, rest: Reader) -> Reader {
+    Box::new(Cursor::new(head).chain(rest))
+}
+
+/// Lets a pipe's writer run ahead while a chunk is parsed.
+fn widen_pipe(file: &File) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the descriptor is open, and this request takes an integer. It fails harmlessly on
+    // anything but a pipe, and where the system allows less.
+    unsafe {
+        libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(file), libc::F_SETPIPE_SZ, 1 << 20);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = file;
+}
+
+enum Compression {
+    Gzip,
+    Zstd,
+}
+
+impl Compression {
+    fn of(head: &[u8]) -> Option<Self> {
+        match head {
+            [0x1f, 0x8b, ..] => Some(Self::Gzip),
+            // The second is a skippable frame, with which pzstd starts.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
+            _ => None,
+        }
+    }
+
+    fn undo(self, reader: Reader) -> io::Result<Reader> {
+        let reader = BufReader::with_capacity(READ_BUFFER, reader);
+        Ok(match self {
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(reader)),
+            Self::Zstd => Box::new(zstd::Decoder::with_buffer(reader)?),
+        })
+    }
+}
+
+/// Whether `head` starts with `letters`, as text may too, and goes on as text does not.
+fn is_binary(head: &[u8], letters: &[u8]) -> bool {
+    head.starts_with(letters) && head.iter().take(32).any(|byte| *byte < b' ' && !b"\t\r\n\x01\x02\x03".contains(byte))
+}
+
+/// What the file is and what to do with it, if it is of a well-known kind that cannot be read.
+fn unsupported(head: &[u8]) -> Option<(&'static str, &'static str)> {
+    const EXPORT: &str = "export the data as CSV, JSON Lines or Parquet";
+    let has = |at: usize, magic: &[u8]| head.get(at..).is_some_and(|rest| rest.starts_with(magic));
+    Some(match head {
+        _ if has(0, b"BZh") && (has(4, b"1AY&SY") || has(4, b"\x17rE8P")) => {
+            ("compressed with bzip2", "pipe it in: bzip2 -dc FILE | rdbforge ... -")
+        }
+        _ if has(0, b"\xfd7zXZ\0") => ("compressed with xz", "pipe it in: xz -dc FILE | rdbforge ... -"),
+        _ if has(0, b"\x04\x22\x4d\x18") => ("compressed with lz4", "pipe it in: lz4 -dc FILE | rdbforge ... -"),
+        _ if has(0, b"\xff\x06\0\0sNaPpY") => ("compressed with Snappy", "decompress it, or export with gzip or zstd"),
+        [0x78, 0x9c | 0xda, ..] if str::from_utf8(&head[..head.len().min(3)]).is_err() => {
+            ("compressed with zlib", "decompress it, or export with gzip or zstd")
+        }
+        _ if has(0, b"PK\x03\x04") || has(0, b"PK\x05\x06") => {
+            ("a zip archive or an .xlsx workbook", "unzip an archive first; save a workbook as CSV")
+        }
+        _ if has(0, b"\xd0\xcf\x11\xe0") => ("an .xls workbook", "save it as CSV"),
+        _ if has(0, b"7z\xbc\xaf") || has(0, b"Rar!\x1a") => ("a 7z or RAR archive", "unpack it first"),
+        _ if has(257, b"ustar\0") || has(257, b"ustar  ") => ("a tar archive", "unpack it, and name the folder"),
+        _ if is_binary(head, b"ORC") => ("an ORC file", EXPORT),
+        _ if is_binary(head, b"Obj\x01") => ("an Avro file", EXPORT),
+        _ if has(0, b"SEQ\x06") => ("a Hadoop sequence file", EXPORT),
+        _ if has(0, b"ARROW1\0") => ("an Arrow file", EXPORT),
+        _ if has(0, b"SQLite format 3\0") => ("an SQLite database", EXPORT),
+        _ if (has(0, b"REDIS0") || has(0, b"VALKEY0")) && has(9, b"\xfa") => {
+            ("an RDB file", "name the flat file as the input, and the dump after -o")
+        }
+        _ if Compression::of(head).is_some() => ("compressed many times over", "decompress it first"),
+        _ => return None,
+    })
+}
+
+/// Parquet is read from its end, so a stream is first copied to an unlinked file.
+#[cfg(feature = "parquet")]
+fn parquet(input: &Input, in_place: Option<File>, mut stream: Reader, options: &Options) -> Result<Contents> {
+    use std::io::Write;
+    if let Some(format) = options.format.filter(|&format| format != InputFormat::Parquet) {
+        let format = format!("{format:?}").to_lowercase();
+        return Err(Error::data(format!("{} is a Parquet file, not {format}", input.name))
+            .with_hint("leave --input-format out"));
+    }
+    if let Some(file) = in_place {
+        return Ok(Contents::Parquet(file));
+    }
+    let unwritten = |cause| Error::io("write a temporary file in", &options.temp_dir, cause);
+    let mut spool = tempfile::tempfile_in(&options.temp_dir).map_err(unwritten)?;
+    let mut block = Vec::with_capacity(READ_BUFFER);
+    loop {
+        block.clear();
+        match (&mut stream).take(READ_BUFFER as u64).read_to_end(&mut block) {
+            Ok(0) => return Ok(Contents::Parquet(spool)),
+            Ok(_) => spool.write_all(&block).map_err(unwritten)?,
+            Err(cause) => return Err(read_error(&input.name, cause)),
+        }
+    }
+}
+
+#[cfg(not(feature = "parquet"))]
+fn parquet(input: &Input, _: Option<File>, _: Reader, _: &Options) -> Result<Contents> {
+    Err(Error::job(format!("{}: this build of rdbforge does not read Parquet", input.name))
+        .with_hint("build it with the parquet feature, which is on by default"))
+}
