@@ -13,19 +13,18 @@
 //! ```
 
 use super::integer;
-use crate::copy::{Buffer, copy};
-use byteorder::{ByteOrder, LittleEndian};
+use crate::copy::copy;
+use byteorder::{BigEndian, ByteOrder, LittleEndian};
 
 /// Bytes in an empty listpack.
 pub const OVERHEAD: u64 = 7;
-/// The last byte of a listpack.
-pub const END: u8 = 0xff;
 /// A server never lets a listpack grow past this, whatever its thresholds.
 pub const MAX_SIZE: u64 = 1 << 30;
 /// The longest string that every server frames alike. The next one needs a back-length of 16,383,
 /// which older servers write in three bytes and Redis 8.8 in two, and each refuses the other's.
 pub const MAX_PORTABLE_STRING: u32 = 16_377;
 
+const END: u8 = 0xff;
 const STRING_6: u8 = 0x80;
 const INTEGER_13: u16 = 0xc000;
 const STRING_12: u16 = 0xe000;
@@ -67,43 +66,53 @@ impl<'a> Element<'a> {
         forward + back_length_size(forward)
     }
 
+    /// Writes the element at the start of `to`, and returns the rest.
     #[inline(always)]
-    pub fn write(self, out: &mut Buffer) {
+    fn write(self, to: &mut [u8]) -> &mut [u8] {
+        let (element, rest);
         match self {
-            Self::Integer(small @ 0..128) => out.extend(2).copy_from_slice(&[small as u8, 1]),
-            Self::String(bytes) if bytes.len() < 64 => {
-                let to = out.extend(bytes.len() + 2);
-                to[0] = STRING_6 | bytes.len() as u8;
-                copy(&mut to[1..], bytes);
-                to[bytes.len() + 1] = bytes.len() as u8 + 1;
+            Self::Integer(small @ 0..128) => {
+                (element, rest) = to.split_at_mut(2);
+                element.copy_from_slice(&[small as u8, 1]);
             }
-            _ => self.write_long(out),
+            Self::String(bytes) if bytes.len() < 64 => {
+                (element, rest) = to.split_at_mut(bytes.len() + 2);
+                element[0] = STRING_6 | bytes.len() as u8;
+                copy(&mut element[1..], bytes);
+                element[bytes.len() + 1] = bytes.len() as u8 + 1;
+            }
+            _ => {
+                (element, rest) = to.split_at_mut(self.size());
+                self.write_long(element);
+            }
         }
+        rest
     }
 
-    fn write_long(self, out: &mut Buffer) {
+    fn write_long(self, to: &mut [u8]) {
         let forward = self.forward_size();
+        let (to, back_length) = to.split_at_mut(forward);
         match self {
-            Self::Integer(value) if forward == 2 => out.put(&(INTEGER_13 | value as u16 & 0x1fff).to_be_bytes()),
+            Self::Integer(value) if forward == 2 => BigEndian::write_u16(to, INTEGER_13 | value as u16 & 0x1fff),
             Self::Integer(value) => {
-                out.put_byte(if forward == 9 { 0xf4 } else { 0xf1 + (forward as u8 - 3) });
-                out.put(&value.to_le_bytes()[..forward - 1]);
+                to[0] = if forward == 9 { 0xf4 } else { 0xf1 + (forward as u8 - 3) };
+                LittleEndian::write_int(&mut to[1..], value, forward - 1);
             }
             Self::String(bytes) => {
                 if bytes.len() < 4096 {
-                    out.put(&(STRING_12 | bytes.len() as u16).to_be_bytes());
+                    BigEndian::write_u16(to, STRING_12 | bytes.len() as u16);
                 } else {
-                    out.put_byte(STRING_32);
-                    out.put(&(bytes.len() as u32).to_le_bytes());
+                    to[0] = STRING_32;
+                    LittleEndian::write_u32(&mut to[1..], bytes.len() as u32);
                 }
-                out.put(bytes);
+                copy(&mut to[forward - bytes.len()..], bytes);
             }
         }
-        // Seven bits a byte, most significant first; all but the first byte have the top bit set.
-        let size = back_length_size(forward);
-        for (index, byte) in out.extend(size).iter_mut().enumerate() {
-            *byte = (forward >> (7 * (size - 1 - index))) as u8 & 0x7f | if index == 0 { 0 } else { 0x80 };
+        // Most significant bits first; all but the first byte have the top bit set.
+        for (index, byte) in back_length.iter_mut().rev().enumerate() {
+            *byte = (forward >> (7 * index)) as u8 | 0x80;
         }
+        back_length[0] &= 0x7f;
     }
 }
 
@@ -116,13 +125,34 @@ fn back_length_size(forward: usize) -> usize {
     }
 }
 
-/// Opens a listpack of `size` bytes in all. Its elements and [`END`] follow.
-#[inline(always)]
-pub fn write_header(out: &mut Buffer, size: u64, elements: u64) {
-    let header = out.extend(6);
-    LittleEndian::write_u32(header, size as u32);
-    // The largest count stands for "unknown".
-    LittleEndian::write_u16(&mut header[4..], elements.min(u16::MAX.into()) as u16);
+/// Fills in a listpack whose size is known.
+pub struct Builder<'a> {
+    /// Room for the elements still to come.
+    rest: &'a mut [u8],
+}
+
+impl<'a> Builder<'a> {
+    /// `to` is exactly as long as the listpack will be.
+    #[inline(always)]
+    pub fn new(to: &'a mut [u8], elements: u64) -> Self {
+        let size = to.len();
+        to[size - 1] = END;
+        let (header, rest) = to[..size - 1].split_at_mut(OVERHEAD as usize - 1);
+        LittleEndian::write_u32(header, size as u32);
+        // The largest count stands for "unknown".
+        LittleEndian::write_u16(&mut header[4..], elements.min(u16::MAX.into()) as u16);
+        Self { rest }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, element: Element<'_>) {
+        self.rest = element.write(std::mem::take(&mut self.rest));
+    }
+
+    #[inline(always)]
+    pub fn finish(self) {
+        assert!(self.rest.is_empty(), "a listpack is shorter than its header says");
+    }
 }
 
 #[cfg(test)]
@@ -130,10 +160,9 @@ mod tests {
     use super::*;
 
     fn written(element: Element<'_>) -> Vec<u8> {
-        let mut out = Buffer::default();
-        element.write(&mut out);
-        assert_eq!(out.len(), element.size());
-        out.to_vec()
+        let mut out = vec![0; element.size()];
+        assert!(element.write(&mut out).is_empty());
+        out
     }
 
     #[test]

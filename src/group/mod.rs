@@ -64,7 +64,9 @@ impl Group<'_> {
                     control.check()?;
                     data.clear();
                     slice.append_to(&mut data)?;
-                    Record::all(&data).try_for_each(|(_, record)| each(sorter::entry(&record)))?;
+                    for (_, record) in Record::all(&data) {
+                        each(sorter::entry(&record))?;
+                    }
                 }
                 Ok(())
             }

@@ -5,6 +5,7 @@
 //! ziplists, the printing of scores and the cutting of lists into nodes to each server version.
 
 use super::{Blocks, Encoder};
+use crate::copy::Buffer;
 use crate::error::Result;
 use crate::expiry::Expiry;
 use crate::format::listpack::{self, Element};
@@ -67,6 +68,28 @@ impl RdbEncoder {
     }
 }
 
+/// The thresholds keep a listpack small, so it is made whole in memory.
+#[inline(always)]
+fn write_listpack<const HAS_VALUES: bool>(group: &Group<'_>, out: &mut Buffer) -> Result<()> {
+    let shape = group.shape;
+    rdb::write_length(out, shape.listpack_size());
+    let mut listpack =
+        listpack::Builder::new(out.extend(shape.listpack_size() as usize), shape.entries << u8::from(HAS_VALUES));
+    let has_integer_fields = shape.fields.integers > 0;
+    group.each(
+        #[inline(always)]
+        |entry| {
+            listpack.push(if has_integer_fields { Element::of(entry.field) } else { Element::String(entry.field) });
+            if HAS_VALUES {
+                listpack.push(Element::of(entry.value));
+            }
+            Ok(())
+        },
+    )?;
+    listpack.finish();
+    Ok(())
+}
+
 #[inline(always)]
 fn write_value(value_type: ValueType, group: &Group<'_>, out: &mut Blocks<'_>) -> Result<()> {
     let shape = group.shape;
@@ -82,23 +105,8 @@ fn write_value(value_type: ValueType, group: &Group<'_>, out: &mut Blocks<'_>) -
             rdb::write_string_value(out.bytes(), entry.value);
             Ok(())
         }),
-        ValueType::ListpackHash | ValueType::ListpackSet => {
-            let has_values = value_type == ValueType::ListpackHash;
-            rdb::write_length(out.bytes(), shape.listpack_size());
-            listpack::write_header(out.bytes(), shape.listpack_size(), shape.entries << u8::from(has_values));
-            group.each(
-                #[inline(always)]
-                |entry| {
-                    Element::of(entry.field).write(out.bytes());
-                    if has_values {
-                        Element::of(entry.value).write(out.bytes());
-                    }
-                    out.make_room()
-                },
-            )?;
-            out.bytes().put_byte(listpack::END);
-            Ok(())
-        }
+        ValueType::ListpackHash => write_listpack::<true>(group, out.bytes()),
+        ValueType::ListpackSet => write_listpack::<false>(group, out.bytes()),
         ValueType::Intset => {
             let mut members = Vec::with_capacity(shape.entries as usize);
             group.each(|entry| {
