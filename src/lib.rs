@@ -1,4 +1,27 @@
 //! Turns flat files into Redis and Valkey data offline, and says how much memory the server will need.
+//!
+//! A [`Job`] is input plus *layouts*: the commands that you would have run for each record. [`build`]
+//! writes its data as files and [`estimate`] only prices it; both return a [`Report`]. A [`Table`]
+//! supplies rows from your program in place of files, and a [`Control`] shows progress and cancels.
+//!
+//! ```no_run
+//! use rdbforge::{Control, Job};
+//!
+//! let job = Job {
+//!     inputs: vec!["users.csv".into()],
+//!     layouts: vec!["HSET user:{id} name {name}".into()],
+//!     budget: Some("4GiB".parse()?),
+//!     output: Some("dump.rdb".into()),
+//!     ..Job::default()
+//! };
+//! let report = rdbforge::build(&job, &Control::default())?;
+//! assert!(report.failed_checks.is_empty(), "over budget, so nothing was written");
+//! # Ok::<(), rdbforge::Error>(())
+//! ```
+//!
+//! The library never prints or exits. It runs on a thread pool of its own and stays within the job's
+//! `memory`. Input files are mapped, so one that shrinks while it is read raises `SIGBUS`; set
+//! [`Job::no_mmap`] if that can happen in your process.
 
 #![warn(missing_docs)]
 
@@ -26,6 +49,7 @@ pub mod report;
 mod resources;
 mod shape;
 mod shard;
+mod table;
 mod target;
 mod units;
 mod workers;
@@ -35,5 +59,6 @@ pub use control::{Control, Progress};
 pub use error::{Error, ErrorKind, Result};
 pub use job::{InputFormat, Job, OutputFormat};
 pub use report::Report;
+pub use table::Table;
 pub use target::{Allocator, Target};
 pub use units::{Count, Duration, Moment, Percent, Size};

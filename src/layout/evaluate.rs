@@ -99,12 +99,7 @@ impl<'p> Evaluator<'p> {
         }
         if program.commands.iter().any(|command| command.items.iter().all(Option::is_none)) {
             let bare = (0..rows).filter(|&row| !is_bad[row] && batch.rows.pairs_of(row).is_empty());
-            faults.extend(bare.map(|row| Fault {
-                row,
-                cause: "every column is null, so {*} has nothing to store".into(),
-                hint: None,
-                fatal: false,
-            }));
+            faults.extend(bare.map(|row| Fault::new(row, "every column is null, so {*} has nothing to store")));
         }
         faults.sort_by_key(|fault| fault.row);
         Evaluated { program, batch, values, faults }

@@ -51,7 +51,7 @@ pub(super) fn ingest(setup: &Setup, lanes: &Lanes, source: &mut dyn Source) -> R
     Ok((filling.finish()?, Intake { records, rejected, writes, notes }))
 }
 
-fn check_enough(records: u64, rejected: u64, least: Option<Count>) -> Result<()> {
+pub fn check_enough(records: u64, rejected: u64, least: Option<Count>) -> Result<()> {
     let others = if rejected > 0 { format!(" besides {} bad ones", Count(rejected)) } else { String::new() };
     match least {
         None if records == 0 => Err(Error::data(format!("the input has no records{others}"))
