@@ -19,7 +19,7 @@ use support::builds;
 #[command(name = "scripts/accuracy", bin_name = "scripts/accuracy")]
 struct Options {
     /// Records in each case
-    #[arg(long, default_value_t = 400_000)]
+    #[arg(long, default_value_t = 200_000)]
     records: usize,
     /// How many random cases follow the fixed ones
     #[arg(long, default_value_t = 8)]

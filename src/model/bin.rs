@@ -23,8 +23,8 @@ pub enum Form {
     Intset,
     /// A listpack where sets have that encoding, and otherwise a table.
     SmallSet,
-    /// Too many integers for an intset but few enough for a listpack, which only commands then choose.
-    SmallIntegerSet,
+    /// Fits a listpack, but is restored from a form that the server does not turn into one.
+    SmallPlainSet,
     Set,
     SmallHash,
     Hash,
@@ -41,7 +41,7 @@ impl Form {
         match self {
             Self::SmallInteger | Self::Integer | Self::Text => Kind::String,
             Self::Bitmap => Kind::Bitmap,
-            Self::Intset | Self::SmallSet | Self::SmallIntegerSet | Self::Set => Kind::Set,
+            Self::Intset | Self::SmallSet | Self::SmallPlainSet | Self::Set => Kind::Set,
             Self::SmallHash | Self::Hash => Kind::Hash,
             Self::SmallZset | Self::Zset => Kind::Zset,
             Self::List { .. } => Kind::List,

@@ -125,8 +125,10 @@ impl Census {
             (Kind::Zset, Encoding::Listpack) => Form::SmallZset,
             (Kind::Zset, _) => Form::Zset,
             (_, Encoding::Intset) => Form::Intset,
-            (_, Encoding::Listpack) => Form::SmallSet,
-            _ if shape.entries <= set.entries && u64::from(shape.fields.longest) <= set.value => Form::SmallIntegerSet,
+            (_, Encoding::Listpack) if !self.limits.plain_sets || shape.entries <= self.limits.intset_entries => {
+                Form::SmallSet
+            }
+            _ if shape.entries <= set.entries && u64::from(shape.fields.longest) <= set.value => Form::SmallPlainSet,
             _ => Form::Set,
         };
         if form == Form::Intset {

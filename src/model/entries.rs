@@ -18,22 +18,52 @@ pub struct Item {
     pub zipped: u64,
 }
 
-/// What a census needs to know beyond a key's shape.
+/// What a census needs to know beyond a key's shape. By default, the entries are typical of it.
 pub trait Entries {
     fn shape(&self) -> &Shape;
 
     /// Calls `each` with a field's length, its value's, and how many entries are like that.
-    fn lengths(&self, each: impl FnMut(u64, u64, f64)) -> Result<()>;
+    fn lengths(&self, mut each: impl FnMut(u64, u64, f64)) -> Result<()> {
+        let shape = self.shape();
+        let steps = if is_uniform(&shape.fields) && is_uniform(&shape.values) { 1 } else { SPREAD };
+        // Evenly around the mean, as far as the nearer extreme. Field and value do not rise together.
+        let at = |strings: &Strings, step: u64| {
+            let mean = strings.bytes as f64 / shape.entries as f64;
+            let reach = (mean - f64::from(strings.shortest)).min(f64::from(strings.longest) - mean).max(0.0) + 0.5;
+            (mean + reach * ((2 * step + 1) as f64 / steps as f64 - 1.0)).round() as u64
+        };
+        for step in 0..steps {
+            each(at(&shape.fields, step), at(&shape.values, step * 7 % steps), shape.entries as f64 / steps as f64);
+        }
+        Ok(())
+    }
 
     /// Calls `each` for every run of like elements, in order.
-    fn items(&self, each: impl FnMut(Item, u64)) -> Result<()>;
+    fn items(&self, mut each: impl FnMut(Item, u64)) -> Result<()> {
+        let shape = self.shape();
+        // Two runs keep the total where the mean is a fraction.
+        let values = &shape.values;
+        let longer = values.packed % shape.entries;
+        let [len, packed, zipped] = [values.bytes, values.packed, values.zipped].map(|total| total / shape.entries);
+        each(Item { len, packed, zipped }, shape.entries - longer);
+        each(Item { len: len + 1, packed: packed + 1, zipped: zipped + 1 }, longer);
+        Ok(())
+    }
 
     /// How many entries come before the first field that is no integer, and before the first entry
     /// with a string of more than `limit` bytes.
-    fn leading(&self, limit: u64) -> Result<[u64; 2]>;
+    fn leading(&self, limit: u64) -> Result<[u64; 2]> {
+        let shape = self.shape();
+        let all_if = |holds: bool| if holds { shape.entries } else { 0 };
+        let longest = shape.fields.longest.max(shape.values.longest);
+        Ok([all_if(shape.fields.integers == shape.entries), all_if(u64::from(longest) <= limit)])
+    }
 
     /// Whether an integer string is from 0 to 9999.
-    fn is_small_integer(&self) -> Result<bool>;
+    fn is_small_integer(&self) -> Result<bool> {
+        let shape = self.shape();
+        Ok(shape.values.bytes <= 4)
+    }
 }
 
 fn is_uniform(strings: &Strings) -> bool {
@@ -96,43 +126,8 @@ impl Entries for Group<'_> {
     }
 }
 
-/// An expected key has typical entries.
 impl Entries for Shape {
     fn shape(&self) -> &Shape {
         self
-    }
-
-    fn lengths(&self, mut each: impl FnMut(u64, u64, f64)) -> Result<()> {
-        let steps = if is_uniform(&self.fields) && is_uniform(&self.values) { 1 } else { SPREAD };
-        // Evenly around the mean, as far as the nearer extreme. Field and value do not rise together.
-        let at = |strings: &Strings, step: u64| {
-            let mean = strings.bytes as f64 / self.entries as f64;
-            let reach = (mean - f64::from(strings.shortest)).min(f64::from(strings.longest) - mean).max(0.0) + 0.5;
-            (mean + reach * ((2 * step + 1) as f64 / steps as f64 - 1.0)).round() as u64
-        };
-        for step in 0..steps {
-            each(at(&self.fields, step), at(&self.values, step * 7 % steps), self.entries as f64 / steps as f64);
-        }
-        Ok(())
-    }
-
-    fn items(&self, mut each: impl FnMut(Item, u64)) -> Result<()> {
-        // Two runs keep the total where the mean is a fraction.
-        let values = &self.values;
-        let longer = values.packed % self.entries;
-        let [len, packed, zipped] = [values.bytes, values.packed, values.zipped].map(|total| total / self.entries);
-        each(Item { len, packed, zipped }, self.entries - longer);
-        each(Item { len: len + 1, packed: packed + 1, zipped: zipped + 1 }, longer);
-        Ok(())
-    }
-
-    fn leading(&self, limit: u64) -> Result<[u64; 2]> {
-        let all_if = |holds: bool| if holds { self.entries } else { 0 };
-        let longest = self.fields.longest.max(self.values.longest);
-        Ok([all_if(self.fields.integers == self.entries), all_if(u64::from(longest) <= limit)])
-    }
-
-    fn is_small_integer(&self) -> Result<bool> {
-        Ok(self.values.bytes <= 4)
     }
 }

@@ -17,6 +17,8 @@ mod memory;
 mod price;
 mod radix;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub use census::Census;
 pub use memory::Memory;

@@ -97,7 +97,7 @@ impl<'a> Pricer<'a> {
         match form {
             Form::Intset | Form::SmallHash | Form::SmallZset => true,
             Form::SmallSet => self.facts.compact_collections,
-            Form::SmallIntegerSet => self.facts.compact_collections && by_commands,
+            Form::SmallPlainSet => self.facts.compact_collections && by_commands,
             Form::List { bare } => self.facts.compact_collections && bare[usize::from(by_commands)],
             _ => false,
         }

@@ -35,6 +35,9 @@ pub struct Limits {
     pub intset_entries: u64,
     /// Elements per list node if positive; -1 to -5 stand for 4 to 64 KiB per node.
     pub list_size: i64,
+    /// Whether a job's files hold small sets plain, so that older servers load them. A newer one
+    /// packs such a set only if it has no more members than an intset may.
+    pub plain_sets: bool,
 }
 
 impl Default for Limits {
@@ -45,6 +48,7 @@ impl Default for Limits {
             zset: Threshold { entries: 128, value: 64 },
             intset_entries: 512,
             list_size: -2,
+            plain_sets: false,
         }
     }
 }

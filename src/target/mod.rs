@@ -113,11 +113,13 @@ pub struct Server {
 
 impl Server {
     pub fn new(target: Option<Target>, allocator: Option<Allocator>, config: Option<&Path>) -> Result<Self> {
-        Ok(Self {
+        let mut server = Self {
             target,
             allocator: allocator.unwrap_or_default(),
             config: config.map(Config::read).transpose()?.unwrap_or_default(),
-        })
+        };
+        server.config.limits.plain_sets = server.file_target() < Target::Redis72;
+        Ok(server)
     }
 
     /// The target whose encodings go into files.

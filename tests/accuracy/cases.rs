@@ -9,7 +9,7 @@ pub struct Case {
     pub name: String,
     input: Input,
     pub expires: bool,
-    /// Server settings, in the spelling that every release accepts.
+    /// Server settings, in the oldest spelling.
     pub settings: Vec<(&'static str, String)>,
     /// Whether the job leaves out `--target` where the server loads the file that results.
     pub any_target: bool,
@@ -55,7 +55,7 @@ impl Case {
     }
 }
 
-/// The reference layouts, scaled so that keys fill as they do at full size.
+/// The reference layouts, with shorter prefixes so that fewer records fill their keys.
 pub fn reference() -> Vec<Case> {
     let sample = |name, kind, layout| Case::new(name, Input::Sample { kind, layout });
     vec![
@@ -72,6 +72,7 @@ pub fn shapes() -> Vec<Case> {
     vec![
         Case::of("Short strings, TTL", "SET", Even(6, 50), one, &[Letters(Skewed(1, 120))]).expiring(),
         Case::of("Long keys and values", "SET", Skewed(8, 400), one, &[Letters(Skewed(10, 5000))]),
+        Case::of("Large values", "SET", key, one, &[Letters(Skewed(10_000, 300_000))]),
         Case::of("Counters, LRU", "SET", key, one, &[Integer(14)])
             .with("maxmemory", "8gb")
             .with("maxmemory-policy", "allkeys-lru"),
@@ -96,12 +97,13 @@ pub fn random(seed: u64) -> Case {
     let mut case = Case::new(&format!("Random {seed}"), Input::Generated { families, seed });
     case.expires = random.below(2) == 0;
     case.any_target = random.below(2) == 0;
-    let settings: [(_, &[i64]); 6] = [
+    let settings: [(_, &[i64]); 7] = [
         ("hash-max-ziplist-entries", &[0, 16, 128, 2000]),
         ("hash-max-ziplist-value", &[16, 256, 1024]),
         ("zset-max-ziplist-entries", &[0, 32, 600]),
         ("zset-max-ziplist-value", &[20, 300]),
-        ("set-max-intset-entries", &[128, 3000]),
+        ("set-max-intset-entries", &[16, 128, 3000]),
+        ("set-max-listpack-entries", &[8, 300, 1000]),
         ("list-max-ziplist-size", &[-5, -1, 5, 128]),
     ];
     for (setting, values) in settings {

@@ -116,7 +116,8 @@ impl Trial<'_> {
 
     fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
         let settings = self.case.settings.iter().map(|(name, value)| (*name, value.as_str()));
-        settings.chain(self.route.cluster.then_some(("cluster-enabled", "yes")))
+        let known = |(name, _): &(&str, _)| self.build.target >= "redis-7.2" || !name.starts_with("set-max-listpack");
+        settings.filter(known).chain(self.route.cluster.then_some(("cluster-enabled", "yes")))
     }
 
     fn build_output(&self, workspace: &Workspace, input: &str, layouts: &[String]) -> serde_json::Value {

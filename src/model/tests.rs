@@ -1,0 +1,128 @@
+//! What needs no server. tests/accuracy compares the figures with real ones.
+
+use super::bin::Bins;
+use super::entries::{Entries, Item};
+use super::keyspace::Slots;
+use super::list::NodeLimit;
+use super::*;
+use crate::error::Result;
+use crate::record::Kind;
+use crate::shape::{Entry, Shape};
+
+fn shape(kind: Kind, field: usize, value: &[u8], entries: u64) -> Shape {
+    let mut shape = Shape::new(kind);
+    shape.add(Entry { field: &vec![b'f'; field], value });
+    shape.resized(entries)
+}
+
+fn conditions(target: Target, config: &Config) -> Conditions<'_> {
+    Conditions { target, allocator: Allocator::Jemalloc, config, cluster: None, expires: false, load: Load::Rdb }
+}
+
+fn mixed(config: &Config, weight: f64) -> Census {
+    let mut census = Census::new(&config.limits, false);
+    for size in [1, 7, 50, 129, 600, 70_000] {
+        let (text, score) = (vec![b'v'; size], 0.1f64.to_le_bytes());
+        census.add_expected(size, &shape(Kind::String, 0, &text, 1), weight);
+        for (kind, value) in [(Kind::Hash, &text[..]), (Kind::Set, &[]), (Kind::Zset, &score), (Kind::List, &text)] {
+            census.add_expected(12, &shape(kind, 9, value, size as u64), weight);
+        }
+    }
+    census
+}
+
+#[test]
+fn every_view_of_the_memory_has_the_same_total() {
+    let config = Config::default();
+    let census = mixed(&config, 1000.0);
+    for target in Target::all() {
+        for (cluster, load) in [(None, Load::Rdb), (Some(5461), Load::Rdb), (Some(16_384), Load::Resp)] {
+            let lasting = Conditions { cluster, load, ..conditions(target, &config) };
+            let memory = census.price(&Conditions { expires: true, ..lasting });
+            let sum = |part: fn(&memory::Encoded) -> u64| memory.encodings.iter().map(part).sum::<u64>();
+            assert_eq!(sum(|encoded| encoded.keys), 30_000, "{target}");
+            assert!(sum(|encoded| encoded.bytes).abs_diff(memory.used_bytes) < 20, "{target}");
+            assert_eq!(memory.used_bytes - memory.expiry, census.price(&lasting).used_bytes, "{target}");
+        }
+    }
+}
+
+#[test]
+fn a_census_is_the_same_merged_scaled_or_sent() {
+    let config = Config::default();
+    let mut merged = mixed(&config, 1.0);
+    merged.merge(&mixed(&config, 2.0));
+    assert_eq!(merged, mixed(&config, 3.0));
+    assert_eq!(merged, mixed(&config, 1.0).scaled(3.0));
+    assert_eq!(merged, serde_json::from_str(&serde_json::to_string(&merged).unwrap()).unwrap());
+}
+
+#[test]
+fn the_sample_of_keys_does_not_depend_on_how_they_were_divided() {
+    let keys: Vec<_> = (0..5000u32).map(|number| ((number % 97) as u16, format!("key:{}", number * number))).collect();
+    let gathered = |part: usize| {
+        let mut all = Slots::new(1000);
+        for keys in keys.rchunks(part) {
+            let mut slots = Slots::new(1000);
+            keys.iter().for_each(|(slot, key)| slots.add(*slot, key.as_bytes()));
+            all.merge(&slots);
+        }
+        all
+    };
+    let whole = gathered(keys.len());
+    assert!([1, 40, 1700].into_iter().all(|part| gathered(part) == whole));
+    assert_eq!(whole, serde_json::from_str(&serde_json::to_string(&whole).unwrap()).unwrap());
+}
+
+/// The totals are those of real servers that restored 100 million records.
+#[test]
+fn expected_buckets_take_what_real_ones_do() {
+    let (config, buckets) = (Config::default(), f64::from(1 << 24));
+    let (mut census, mean) = (Census::new(&config.limits, false), 1e8 / buckets);
+    let mut chance = (-mean).exp();
+    for fields in 1..40 {
+        chance *= mean / fields as f64;
+        census.add_expected(9, &shape(Kind::Hash, 13, b"1", fields), chance * buckets);
+    }
+    for (target, measured) in [(Target::Redis74, 2995e6), (Target::Redis88, 2692e6), (Target::Valkey91, 2741e6)] {
+        let predicted = census.price(&conditions(target, &config)).used_bytes as f64;
+        assert!((predicted / measured - 1.0).abs() < 0.002, "{target}: {predicted}");
+    }
+}
+
+/// A list that hands over its elements one at a time.
+struct OneByOne(Shape);
+
+impl Entries for OneByOne {
+    fn shape(&self) -> &Shape {
+        &self.0
+    }
+
+    fn items(&self, mut each: impl FnMut(Item, u64)) -> Result<()> {
+        self.0.items(|item, count| (0..count).for_each(|_| each(item, 1)))
+    }
+}
+
+#[test]
+fn runs_of_elements_are_cut_like_single_ones() {
+    for limit in [-5, -2, -1, 0, 3, 128, 5000].map(NodeLimit::new) {
+        for (len, entries) in [(0, 9000), (1, 2500), (7, 1001), (70, 999), (300, 333), (4090, 5), (9000, 3)] {
+            let list = shape(Kind::List, 0, &vec![b'v'; len], entries);
+            let (mut runs, mut singles) = (Bins::default(), Bins::default());
+            let form = limit.cut(&list, &mut runs, 1.0).unwrap();
+            assert_eq!(form, limit.cut(&OneByOne(list), &mut singles, 1.0).unwrap());
+            assert_eq!(runs.sorted(), singles.sorted(), "{entries} of {len} bytes");
+        }
+    }
+}
+
+#[test]
+fn what_cannot_be_priced_is_named() {
+    let caveats = |config: &Config, target, cluster| {
+        mixed(config, 1.0).price(&Conditions { cluster, ..conditions(target, config) }).caveats.join("\n")
+    };
+    let (plain, compressed) = (Config::default(), Config { list_compress_depth: 1, ..Config::default() });
+    assert_eq!(caveats(&plain, Target::Redis74, Some(16_384)), "");
+    assert!(caveats(&compressed, Target::Redis74, None).contains("list-compress-depth"));
+    assert!(caveats(&plain, Target::Redis62, Some(16_384)).contains("Redis 6.2"));
+}
