@@ -1,16 +1,14 @@
 //! Handing every key of a store to a [`Consumer`].
 
+use super::cuts::Giant;
 use super::sorter::Sorter;
 use super::split::split;
-use super::store::Store;
+use super::store::{PARTITION_BYTES, Store};
 use super::{Consumer, Entries, Group, giant};
 use crate::error::Result;
 use crate::resources::Resources;
 use crate::shard::Lanes;
 use std::ops::Range;
-
-/// Small partitions are joined up to this many bytes: about what stays in a core's cache.
-pub const TASK_BYTES: u64 = 512 << 10;
 
 /// What a consumer has been given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,7 +31,7 @@ pub fn drain<C: Consumer>(
         state: consumer.state(),
     });
     let mut drain = Drain { resources, lanes, consumer, threads };
-    drain.partitions(store, 0..store.sizes.len())?;
+    drain.store(store)?;
     let sum = |count: fn(&Totals) -> u64| drain.threads.iter().map(|thread| count(&thread.totals)).sum();
     let totals = Totals { keys: sum(|totals| totals.keys), entries: sum(|totals| totals.entries) };
     Ok((totals, drain.threads.into_iter().map(|thread| thread.state).collect()))
@@ -52,36 +50,55 @@ struct Drain<'a, C: Consumer> {
     threads: Vec<Thread<C::State>>,
 }
 
-struct Task {
+/// Neighbouring partitions that hold whole keys.
+struct Task<'a> {
     partitions: Range<usize>,
     bytes: u64,
+    /// The key that began the task, if that is a giant. A task too large to sort has no other.
+    giant: Option<&'a Giant>,
+}
+
+/// Joins partitions up to `target` bytes, and a giant's whatever their size.
+fn plan_tasks(store: &Store, target: u64) -> Vec<Task<'_>> {
+    let (mut tasks, mut giants, mut next) = (Vec::<Task<'_>>::new(), store.giants().iter().peekable(), 0);
+    while next < store.sizes.len() {
+        let giant = giants.next_if(|giant| giant.partitions.start == next);
+        let partitions = giant.map_or(next..next + 1, |giant| giant.partitions.clone());
+        let bytes = store.sizes[partitions.clone()].iter().sum();
+        next = partitions.end;
+        match tasks.last_mut() {
+            _ if bytes == 0 => {}
+            Some(task) if task.bytes + bytes <= target => {
+                task.partitions.end = partitions.end;
+                task.bytes += bytes;
+            }
+            _ => tasks.push(Task { partitions, bytes, giant }),
+        }
+    }
+    tasks
 }
 
 impl<C: Consumer> Drain<'_, C> {
-    /// Drains partitions that hold whole keys.
-    fn partitions(&mut self, store: &Store, partitions: Range<usize>) -> Result<()> {
+    fn store(&mut self, store: &Store) -> Result<()> {
         let piece = self.resources.piece();
-        let mut tasks: Vec<Task> = Vec::new();
-        for partition in partitions.filter(|&partition| store.sizes[partition] > 0) {
-            let bytes = store.sizes[partition];
-            match tasks.last_mut() {
-                Some(task) if task.bytes + bytes <= TASK_BYTES.min(piece) => {
-                    task.partitions.end = partition + 1;
-                    task.bytes += bytes;
-                }
-                _ => tasks.push(Task { partitions: partition..partition + 1, bytes }),
-            }
-        }
+        let mut tasks = plan_tasks(store, PARTITION_BYTES.min(piece));
         if !C::ORDERED {
             tasks.sort_by_key(|task| task.partitions.start.reverse_bits());
         }
         tasks.chunk_by(|a, b| a.bytes <= piece && b.bytes <= piece).try_for_each(|tasks| match tasks {
-            [task] if task.bytes > piece => self.large_partition(store, task),
+            [task] if task.bytes > piece => {
+                // What follows needs the memory that the sorters hold.
+                self.threads.iter_mut().for_each(|thread| thread.sorter = Sorter::default());
+                match task.giant {
+                    Some(giant) => self.giant(store, giant, task.bytes),
+                    None => self.store(&split(self.resources, &store.extent(task.partitions.clone()), store.spare)?),
+                }
+            }
             _ => self.tasks(store, tasks),
         })
     }
 
-    fn tasks(&mut self, store: &Store, tasks: &[Task]) -> Result<()> {
+    fn tasks(&mut self, store: &Store, tasks: &[Task<'_>]) -> Result<()> {
         let Self { resources, lanes, consumer, .. } = *self;
         resources.workers.run(
             tasks.iter().map(Ok),
@@ -108,32 +125,18 @@ impl<C: Consumer> Drain<'_, C> {
         )
     }
 
-    fn large_partition(&mut self, store: &Store, task: &Task) -> Result<()> {
+    fn giant(&mut self, store: &Store, giant: &Giant, bytes: u64) -> Result<()> {
         let Self { resources, lanes, consumer, .. } = *self;
-        // Splitting needs the memory that the sorters hold.
-        self.threads.iter_mut().for_each(|thread| thread.sorter = Sorter::default());
-        let split = split(resources, &store.extent(task.partitions.clone()), store.spare)?;
-        let mut next = 0;
-        for giant in &split.giants {
-            self.partitions(&split.store, next..giant.partitions.start)?;
-            next = giant.partitions.end;
-
-            let (shape, settled) = giant::settle(resources, giant, &split.store)?;
-            let (shard, slot) = lanes.place(giant.lane);
-            let entries = Entries::Stored { extent: &settled.extent(0..1), control: &resources.workers.control };
-            let group = Group { key: &giant.key, shard, slot, shape: &shape, entries };
-            resources.workers.run(
-                [Ok(())].into_iter(),
-                &mut self.threads[..1],
-                |Thread { totals, state, .. }, (), turn| {
-                    totals.keys += 1;
-                    totals.entries += shape.entries;
-                    consumer.group(state, &group, turn)?;
-                    consumer.end_task(state, turn)
-                },
-            )?;
-            resources.workers.control.advance(split.store.sizes[giant.partitions.clone()].iter().sum());
-        }
-        self.partitions(&split.store, next..split.store.sizes.len())
+        let (shape, settled) = giant::settle(resources, giant, store)?;
+        let (shard, slot) = lanes.place(giant.lane);
+        let entries = Entries::Stored { extent: &settled.extent(0..1), control: &resources.workers.control };
+        let group = Group { key: &giant.key, shard, slot, shape: &shape, entries };
+        resources.workers.run([Ok(())].into_iter(), &mut self.threads[..1], |Thread { totals, state, .. }, (), turn| {
+            totals.keys += 1;
+            totals.entries += shape.entries;
+            consumer.group(state, &group, turn)?;
+            resources.workers.control.advance(bytes);
+            consumer.end_task(state, turn)
+        })
     }
 }

@@ -3,9 +3,10 @@
 //! Its ranges are sorted in parallel and stored end to end. Every format needs the count before the
 //! entries, and after this the entries can be read any number of times without a merge.
 
+use super::cuts::{Giant, Partitioner};
 use super::run::Extent;
 use super::sorter::{Sorter, two_types};
-use super::split::{Giant, split};
+use super::split::split;
 use super::store::{Feed, Filling, Store};
 use crate::error::Result;
 use crate::record::{Kind, Record};
@@ -37,7 +38,8 @@ impl Settling<'_> {
         allowance: u64,
         add: impl FnOnce(&mut Settling<'_>) -> Result<()>,
     ) -> Result<(Shape, Store)> {
-        let (shape, entries) = (Mutex::new(Shape::new(giant.kind)), Filling::new(resources, 1, allowance));
+        let (shape, entries) =
+            (Mutex::new(Shape::new(giant.kind)), Filling::partitioned(resources, Partitioner::single(), allowance));
         add(&mut Settling { resources, giant, shape: &shape, feeds: resources.workers.states(|| entries.feed()) })?;
         Ok((shape.into_inner().unwrap(), entries.finish()?))
     }
@@ -60,7 +62,7 @@ impl Settling<'_> {
         if thinned.bytes() <= piece {
             return self.sort_each(&thinned.extents(0..1));
         }
-        let store = split(self.resources, &thinned.extent(0..1), thinned.spare)?.store;
+        let store = split(self.resources, &thinned.extent(0..1), thinned.spare)?;
         let ranges = store.extents(0..store.sizes.len());
         // What neither step shrinks is a few records that are each about as large as a piece.
         if store.sizes.contains(&range.bytes()) {
@@ -84,7 +86,7 @@ impl Settling<'_> {
                 sorted
                     .places
                     .iter()
-                    .try_for_each(|place| feed.push(0, &Record { key: &[], ..place.record(sorted.data) }, turn))
+                    .try_for_each(|place| feed.push(&Record { key: &[], ..place.record(sorted.data) }, turn))
             })?;
             feed.end_task(turn, || Ok(()))
         })

@@ -1,10 +1,11 @@
 //! From records in input order to whole keys in output order, within the memory cap.
 //!
-//! Records are scattered into partitions (`run`) and held in memory or spilled (`store`, `spill`).
+//! Records are scattered into partitions (`cuts`, `run`) and held in memory or spilled (`store`, `spill`).
 //! Then each partition is sorted (`order`, `sorter`) and its keys go to a [`Consumer`] (`drain`). A
 //! partition too large for that is cut first (`split`), and so is a single key (`giant`).
 
 mod arena;
+mod cuts;
 mod drain;
 mod giant;
 mod order;
@@ -16,7 +17,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 
-pub use drain::{TASK_BYTES, Totals, drain};
+pub use drain::{Totals, drain};
 pub use store::{Feed, Filling, Store};
 
 use crate::control::Control;

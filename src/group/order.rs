@@ -9,7 +9,12 @@ use xxhash_rust::xxh3::xxh3_64;
 /// Orders keys. Different keys may share a position; their bytes decide then.
 #[inline(always)]
 pub(super) fn position(record: &Record<'_>) -> u64 {
-    u64::from(record.lane) << (64 - LANE_BITS) | xxh3_64(record.key) >> LANE_BITS
+    first_position(record.lane) | xxh3_64(record.key) >> LANE_BITS
+}
+
+#[inline(always)]
+pub(super) fn first_position(lane: u32) -> u64 {
+    u64::from(lane) << (64 - LANE_BITS)
 }
 
 /// Orders the entries of one key. A hash spreads fields evenly whatever prefix they share.

@@ -4,14 +4,15 @@
 //! how the last value wins without sequence numbers.
 
 use super::arena::{Arena, Block};
+use super::cuts::Partitioner;
 use super::spill::SpillFile;
 use crate::copy::{Buffer, copy};
 use crate::error::Result;
-use crate::record::Record;
+use crate::record::{Form, Record};
 use std::ops::Range;
 use std::sync::Arc;
 
-pub struct Run {
+pub(super) struct Run {
     /// Where each partition starts, and then where the last one ends.
     pub(super) bounds: Vec<u32>,
     /// Further record boundaries, which keep the slices of a long spilled partition short.
@@ -95,79 +96,50 @@ impl<'a> Extent<'a> {
 }
 
 /// One thread's maker of runs.
-pub struct Scatter {
-    unit: usize,
-    staged: Buffer,
+pub(super) struct Scatter {
+    /// Packed records in their order of arrival.
+    pub staged: Buffer,
     /// Partition and size of each staged record.
     marks: Vec<(u32, u32)>,
-    /// Bytes staged for each partition.
-    sizes: Vec<u32>,
+    cursors: Vec<u32>,
     arena: Arena,
 }
 
 impl Scatter {
-    pub fn new(partitions: usize, unit: usize) -> Self {
-        Self {
-            unit,
-            staged: Buffer::default(),
-            marks: Vec::new(),
-            sizes: vec![0; partitions],
-            arena: Arena::new(4 * unit),
-        }
+    pub fn new(unit: usize) -> Self {
+        Self { staged: Buffer::default(), marks: Vec::new(), cursors: Vec::new(), arena: Arena::new(4 * unit) }
     }
 
-    #[inline(always)]
-    pub fn push(&mut self, partition: usize, record: &Record<'_>) {
-        let size = record.size();
-        record.write(self.staged.extend(size));
-        self.marks.push((partition as u32, size as u32));
-        self.sizes[partition] += size as u32;
-    }
-
-    /// Stages whole rows at once: each row writes one record of each of `sizes`, and the caller packs
-    /// them into the bytes that this returns. `partitions` has one for each record, in order.
-    #[inline]
-    pub fn push_rows(&mut self, sizes: &[usize], partitions: &[u32]) -> &mut [u8] {
-        let start = self.marks.len();
-        self.marks.extend(partitions.iter().map(|&partition| (partition, sizes[0] as u32)));
-        for (index, &size) in sizes.iter().enumerate().skip(1) {
-            self.marks[start + index..].iter_mut().step_by(sizes.len()).for_each(|mark| mark.1 = size as u32);
+    /// Turns the staged records into a run.
+    pub fn seal(&mut self, partitioner: &Partitioner) -> Result<Run> {
+        let Self { staged, marks, cursors, arena } = self;
+        cursors.clear();
+        cursors.resize(partitioner.partitions(), 0);
+        marks.clear();
+        let mut mark = |record: Record<'_>, size: usize| {
+            let partition = partitioner.partition_of(&record);
+            cursors[partition] += size as u32;
+            (partition as u32, size as u32)
+        };
+        match Form::shared_by(staged) {
+            Some(form) => {
+                marks.extend(staged.chunks_exact(form.size()).map(|packed| mark(form.read(packed), packed.len())))
+            }
+            None => marks.extend(Record::all(staged).map(|(_, record)| mark(record, record.size()))),
         }
-        self.marks[start..].iter().for_each(|&(partition, size)| self.sizes[partition as usize] += size);
-        self.staged.extend(partitions.len() / sizes.len() * sizes.iter().sum::<usize>())
-    }
 
-    /// Whether it is time to [`seal`](Self::seal).
-    #[inline(always)]
-    pub fn is_full(&self) -> bool {
-        self.staged.len() >= self.unit
-    }
-
-    /// Turns the staged records, if there are any, into a run.
-    pub fn seal(&mut self) -> Result<Option<Run>> {
-        if self.marks.is_empty() {
-            return Ok(None);
-        }
-        let mut bounds = Vec::with_capacity(self.sizes.len() + 1);
-        let mut total = 0;
-        for size in &mut self.sizes {
-            bounds.push(total);
-            total += std::mem::replace(size, total);
-        }
-        bounds.push(total);
-
-        let mut block = self.arena.allocate(self.staged.len())?;
-        let (to, cursors, mut from) = (block.bytes_mut(), &mut self.sizes[..], &self.staged[..]);
-        for &(partition, size) in &self.marks {
+        cursors.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start));
+        let bounds = [&cursors[..], &[staged.len() as u32]].concat();
+        let mut block = arena.allocate(staged.len())?;
+        let (to, cursors, mut from) = (block.bytes_mut(), &mut cursors[..], &staged[..]);
+        for &(partition, size) in &*marks {
             let (record, cursor);
             (record, from) = from.split_at(size as usize);
             cursor = &mut cursors[partition as usize];
             copy(&mut to[*cursor as usize..], record);
             *cursor += size;
         }
-        self.sizes.fill(0);
-        self.marks.clear();
-        self.staged.clear();
-        Ok(Some(Run { bounds, cuts: Vec::new(), home: Home::Memory(block) }))
+        staged.clear();
+        Ok(Run { bounds, cuts: Vec::new(), home: Home::Memory(block) })
     }
 }

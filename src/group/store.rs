@@ -3,6 +3,7 @@
 //! The first runs stay in memory. Once the allowance is nearly used, later runs collect in one of two
 //! alternating batches: while one is written out, the other fills.
 
+use super::cuts::{Giant, Partitioner};
 use super::run::{Extent, Run, Scatter};
 use super::spill::Spill;
 use crate::error::Result;
@@ -10,8 +11,10 @@ use crate::record::Record;
 use crate::resources::Resources;
 use crate::workers::Turn;
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
+/// The bytes that a partition aims at: about what stays in a core's cache.
+pub(super) const PARTITION_BYTES: u64 = 512 << 10;
 const MAX_SEGMENT: u64 = 256 << 20;
 /// The runs that a task may make before it must wait for its turn and hand them in.
 const RUNS_HELD: usize = 4;
@@ -19,7 +22,10 @@ const RUNS_HELD: usize = 4;
 /// A store that is being filled by the tasks of [`Workers::run`](crate::workers::Workers::run).
 pub struct Filling<'r> {
     resources: &'r Resources,
-    partitions: usize,
+    /// Chosen when the first run is sealed, unless it was given.
+    partitioner: OnceLock<Partitioner>,
+    /// The partitions to aim at, and the lanes that they cover.
+    plan: (usize, Range<u32>),
     allowance: u64,
     memory: Mutex<InMemory>,
     spill: Mutex<Spill>,
@@ -36,13 +42,27 @@ struct InMemory {
 }
 
 impl<'r> Filling<'r> {
-    pub fn new(resources: &'r Resources, partitions: usize, allowance: u64) -> Self {
-        Self { resources, partitions, allowance, memory: Mutex::default(), spill: Mutex::default() }
+    /// A store with all of the allowance, for about `expected` bytes of records in these `lanes`.
+    pub fn new(resources: &'r Resources, lanes: Range<u32>, expected: Option<u64>) -> Self {
+        let partitions =
+            expected.map_or(u64::MAX, |bytes| bytes / PARTITION_BYTES + 1).min(resources.max_partitions() as u64);
+        Self {
+            resources,
+            partitioner: OnceLock::new(),
+            plan: (partitions as usize, lanes),
+            allowance: resources.allowance,
+            memory: Mutex::default(),
+            spill: Mutex::default(),
+        }
+    }
+
+    pub(super) fn partitioned(resources: &'r Resources, partitioner: Partitioner, allowance: u64) -> Self {
+        Self { partitioner: partitioner.into(), allowance, ..Self::new(resources, 0..1, None) }
     }
 
     /// One thread's way in.
     pub fn feed(&self) -> Feed<'_> {
-        Feed { store: self, scatter: Scatter::new(self.partitions, self.resources.unit), held: Vec::new() }
+        Feed { store: self, unit: self.resources.unit, scatter: Scatter::new(self.resources.unit), held: Vec::new() }
     }
 
     /// Adds runs in the caller's turn. `in_order` is called once their order is settled.
@@ -81,7 +101,8 @@ impl<'r> Filling<'r> {
         let mut runs = memory.kept;
         runs.append(&mut spill.segments);
 
-        let mut sizes = vec![0; self.partitions];
+        let partitioner = self.partitioner.into_inner().unwrap_or(Partitioner::single());
+        let mut sizes = vec![0; partitioner.partitions()];
         for run in &runs {
             sizes
                 .iter_mut()
@@ -89,39 +110,49 @@ impl<'r> Filling<'r> {
                 .for_each(|(size, bounds)| *size += u64::from(bounds[1] - bounds[0]));
         }
         let spare = self.allowance.saturating_sub(runs.iter().map(Run::resident).sum());
-        Ok(Store { runs, sizes, spare })
+        Ok(Store { runs, partitioner, sizes, spare })
     }
 }
 
 /// One thread's way into a [`Filling`]. Records end up in the order of their tasks.
 pub struct Feed<'s> {
     store: &'s Filling<'s>,
+    unit: usize,
     scatter: Scatter,
     held: Vec<Run>,
 }
 
 impl Feed<'_> {
     #[inline(always)]
-    pub fn push(&mut self, partition: usize, record: &Record<'_>, turn: &Turn<'_>) -> Result<()> {
-        self.scatter.push(partition, record);
-        if self.scatter.is_full() { self.make_room(turn) } else { Ok(()) }
+    pub fn push(&mut self, record: &Record<'_>, turn: &Turn<'_>) -> Result<()> {
+        self.push_packed(
+            record.size(),
+            #[inline(always)]
+            |to| record.write(to),
+            turn,
+        )
     }
 
-    /// As [`push`](Self::push) for whole rows, whose records `pack` writes. See [`Scatter::push_rows`].
-    pub fn push_rows(
-        &mut self,
-        sizes: &[usize],
-        partitions: &[u32],
-        pack: impl FnOnce(&mut [u8]),
-        turn: &Turn<'_>,
-    ) -> Result<()> {
-        pack(self.scatter.push_rows(sizes, partitions));
-        if self.scatter.is_full() { self.make_room(turn) } else { Ok(()) }
+    /// Adds `len` bytes of whole records, which `pack` writes.
+    #[inline(always)]
+    pub fn push_packed(&mut self, len: usize, pack: impl FnOnce(&mut [u8]), turn: &Turn<'_>) -> Result<()> {
+        pack(self.scatter.staged.extend(len));
+        if self.scatter.staged.len() >= self.unit { self.make_room(turn) } else { Ok(()) }
+    }
+
+    fn seal(&mut self) -> Result<()> {
+        let (staged, (partitions, lanes)) = (&self.scatter.staged, &self.store.plan);
+        if !staged.is_empty() {
+            let partitioner =
+                self.store.partitioner.get_or_init(|| Partitioner::suiting(staged, *partitions, lanes.clone()));
+            self.held.push(self.scatter.seal(partitioner)?);
+        }
+        Ok(())
     }
 
     #[cold]
     fn make_room(&mut self, turn: &Turn<'_>) -> Result<()> {
-        self.held.extend(self.scatter.seal()?);
+        self.seal()?;
         if self.held.len() < RUNS_HELD {
             return Ok(());
         }
@@ -131,7 +162,7 @@ impl Feed<'_> {
 
     /// Ends a task: waits for its turn, calls `in_turn`, and hands in the task's records.
     pub fn end_task(&mut self, turn: &Turn<'_>, in_turn: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.held.extend(self.scatter.seal()?);
+        self.seal()?;
         turn.wait()?;
         in_turn()?;
         self.store.add(self.held.drain(..), || turn.pass())
@@ -141,6 +172,7 @@ impl Feed<'_> {
 /// Partitioned records, in memory and on disk.
 pub struct Store {
     runs: Vec<Run>,
+    partitioner: Partitioner,
     /// Bytes in each partition.
     pub(super) sizes: Vec<u64>,
     /// What is left of the allowance.
@@ -151,6 +183,10 @@ impl Store {
     /// Bytes of records in all.
     pub fn bytes(&self) -> u64 {
         self.sizes.iter().sum()
+    }
+
+    pub(super) fn giants(&self) -> &[Giant] {
+        self.partitioner.giants()
     }
 
     /// One extent for each of these partitions.

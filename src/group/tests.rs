@@ -34,21 +34,27 @@ impl Consumer for Collect {
     }
 }
 
-/// Threads, unit, allowance and partitions.
-const STRATEGIES: [(usize, usize, u64, usize); 4] =
-    [(1, 1 << 20, 1 << 30, 1), (3, 2048, 1 << 30, 4), (1, 1024, 0, 2), (3, 512, 20_000, 1)];
+/// Threads, unit, allowance, and the bytes that the store expects.
+type Strategy = (usize, usize, u64, Option<u64>);
+const STRATEGIES: [Strategy; 5] = [
+    (1, 1 << 20, 1 << 30, Some(0)),
+    (3, 2048, 1 << 30, None),
+    (1, 1024, 0, None),
+    (3, 512, 20_000, Some(0)),
+    (2, 10_000, 50_000, None),
+];
 
-fn grouped(writes: &[Write], (threads, unit, allowance, partitions): (usize, usize, u64, usize)) -> Result<Keys> {
+fn grouped(writes: &[Write], (threads, unit, allowance, expected): Strategy) -> Result<Keys> {
     let workers = Workers::new(threads, Control::default())?;
     let resources = Resources { workers, unit, allowance, survey: 0, temp_dir: std::env::temp_dir() };
-    let filling = Filling::new(&resources, partitions, allowance);
+    let filling = Filling::new(&resources, 0..4, expected);
     resources.workers.run(
-        writes.chunks(97).map(Ok),
+        writes.chunks(unit / 5).map(Ok),
         &mut resources.workers.states(|| filling.feed()),
         |feed, writes, turn| {
             for (kind, key, (field, value)) in writes {
                 let lane = key.len() % 4;
-                feed.push(lane * partitions / 4, &Record { lane: lane as u32, kind: *kind, key, field, value }, turn)?;
+                feed.push(&Record { lane: lane as u32, kind: *kind, key, field, value }, turn)?;
             }
             feed.end_task(turn, || Ok(()))
         },
@@ -89,7 +95,8 @@ fn write(key: u32, field: u32, value: Vec<u8>) -> Write {
     let kind = Kind::ALL[key as usize % Kind::ALL.len()];
     let pair = match kind {
         Kind::String | Kind::List => (Vec::new(), value),
-        Kind::Hash | Kind::Zset => (field.to_string().into(), value),
+        Kind::Hash => (field.to_string().into(), value),
+        Kind::Zset => (field.to_string().into(), f64::from(value.first().copied().unwrap_or(0)).to_le_bytes().into()),
         Kind::Set => (field.to_string().into(), Vec::new()),
         Kind::Bitmap => (field.to_be_bytes().into(), vec![value.len() as u8 % 2]),
     };

@@ -5,7 +5,7 @@ use super::emit::Emitter;
 use super::rejects::{Reject, Rejects};
 use crate::batch::{Batch, Chunk, Rows, Source};
 use crate::error::{Error, Result};
-use crate::group::{Filling, Store, TASK_BYTES};
+use crate::group::{Filling, Store};
 use crate::layout::Evaluator;
 use crate::shard::Lanes;
 use crate::units::Count;
@@ -31,10 +31,9 @@ pub struct Intake {
 pub(super) fn ingest(setup: &Setup, lanes: &Lanes, source: &mut dyn Source) -> Result<(Store, Intake)> {
     let resources = &setup.resources;
     let expected = source.input_bytes();
-    let partitions = expected.map_or(u64::MAX, |bytes| bytes / TASK_BYTES + 1).min(resources.max_partitions() as u64);
-    let filling = Filling::new(resources, partitions as usize, resources.allowance);
+    let filling = Filling::new(resources, 0..lanes.count(), expected);
     let shared = Shared { setup, rejects: Mutex::new(Rejects::new(&setup.job)?) };
-    let emitter = || Emitter::new(lanes, partitions, resources.unit, filling.feed());
+    let emitter = || Emitter::new(lanes, resources.unit, filling.feed());
     let mut readers = resources.workers.states(|| (Rows::default(), Reader::new(&shared, emitter())));
 
     setup.control().begin("reading", expected);
