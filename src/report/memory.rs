@@ -1,9 +1,10 @@
 //! From the model's `used_memory` to the figures that size a machine.
 
+use super::forecast::Fit;
 use super::type_name;
 use crate::format::slot::SLOTS;
 use crate::job::OutputFormat;
-use crate::model::{Conditions, Load, Memory};
+use crate::model::{Census, Conditions, Load, Memory};
 use crate::pipeline::Setup;
 use crate::shard::Sharding;
 use crate::target::Target;
@@ -79,9 +80,8 @@ impl Usage {
 }
 
 impl MemoryReport {
-    /// Adds one server, and returns its own figures. `correction` scales the model's bytes, and `range`
-    /// gives the ends of a projection's range as multiples of the result.
-    pub(super) fn add_server(&mut self, memory: &Memory, correction: f64, range: Option<[f64; 2]>) -> Usage {
+    /// Adds one server, and returns its own figures.
+    pub(super) fn add_server(&mut self, memory: &Memory, Fit { correction, range }: Fit) -> Usage {
         let scale = |bytes: u64, factor: f64| (bytes as f64 * factor).round() as u64;
         let mut used_bytes = 0;
         for (total, part) in [
@@ -162,6 +162,12 @@ impl<'a> Servers<'a> {
 
     pub fn is_cluster(&self) -> bool {
         matches!(self.setup.sharding, Sharding::Cluster(_)) || self.setup.server.config.cluster_enabled
+    }
+
+    /// An empty census for one of the shards.
+    pub fn census(&self) -> Census {
+        let limits = &self.setup.server.config.limits;
+        if self.is_cluster() { Census::of_node(limits, self.slots.len()) } else { Census::new(limits, false) }
     }
 
     /// A server outside any cluster.

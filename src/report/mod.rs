@@ -1,10 +1,13 @@
 //! What a job tells its user.
 //!
-//! A `Reporter` tallies the keys as they pass (`tally`), prices each shard (`memory`), adds advice
-//! (`advice`) and applies the checks (`gate`). The result prints as text (`text`), JSON or a page.
+//! A `Reporter` tallies the keys as they pass (`tally`). Then `assemble` prices each shard (`memory`),
+//! or the keys that more records would make (`project`, `forecast`), and adds `advice`, and the `gate`
+//! applies the checks. The result prints as `text`, as JSON or as `html`.
 
 mod advice;
+mod assemble;
 mod delivery;
+mod forecast;
 mod gate;
 mod histogram;
 mod html;
@@ -16,10 +19,12 @@ mod text;
 
 pub use advice::{Advice, Topic};
 pub use delivery::{Delivery, ShardFile};
+pub use forecast::Projection;
 pub use histogram::{Bar, Spread};
 pub(crate) use html::{ChartedCandidate, Page};
 pub use memory::{EncodingReport, MemoryReport, Usage};
 pub(crate) use reporter::Reporter;
+pub(crate) use tally::Tally;
 
 use crate::target::{Allocator, Target};
 use serde::Serialize;
@@ -47,6 +52,8 @@ pub struct Report {
     pub duplicates: u64,
     /// Keys in the result.
     pub keys: u64,
+    /// Distinct fields, members, elements and bits in them; a string counts as one.
+    pub entries: u64,
     /// What was inferred about the input.
     pub input_notes: Vec<String>,
     /// The allocator that the figures are for.
@@ -58,6 +65,9 @@ pub struct Report {
     /// With `--project` or `--copies`, what one copy of the input itself needs.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub input_memory: BTreeMap<Target, Usage>,
+    /// What `--project` found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub projection: Option<Projection>,
     /// What the figures rest on, one sentence each.
     pub assumptions: Vec<String>,
     /// For each type of collection, how many entries its keys have.
@@ -82,6 +92,9 @@ pub struct Report {
     /// What was written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<Delivery>,
+    /// For the page: the fullest server on the heaviest target, at several numbers of records.
+    #[serde(skip)]
+    growth: Vec<(u64, Usage)>,
 }
 
 /// One shard's part of a [`Report`].
@@ -95,6 +108,8 @@ pub struct ShardReport {
     pub slots: Vec<[u16; 2]>,
     /// Keys in this shard.
     pub keys: u64,
+    /// Distinct entries in them.
+    pub entries: u64,
     /// What it needs on each target.
     pub memory: BTreeMap<Target, Usage>,
 }
@@ -115,6 +130,11 @@ pub struct LargeKey {
 }
 
 impl Report {
+    /// The records in one copy of what the memory is for.
+    fn priced_records(&self) -> u64 {
+        self.projection.as_ref().map_or(self.records, |projection| projection.records)
+    }
+
     /// The target that needs the most memory. Details are shown for it.
     fn heaviest(&self) -> Option<(Target, &MemoryReport)> {
         self.memory.iter().map(|(target, memory)| (*target, memory)).max_by_key(|(_, memory)| memory.usage.used_bytes)

@@ -1,28 +1,30 @@
 //! Gathering a report from the keys of a job.
 
+use super::assemble::assemble;
 use super::gate::Gate;
-use super::memory::{MemoryReport, Servers};
-use super::tally::{Shard, Tally};
-use super::{Report, ShardReport, VERSION};
+use super::memory::Servers;
+use super::project::Survey;
+use super::tally::Shard;
+use super::{Report, Tally};
 use crate::batch::Source;
 use crate::error::{Error, Result};
 use crate::group::{Consumer, Group, Totals};
 use crate::job::OutputFormat;
-use crate::model::{Census, Memory};
 use crate::pipeline::{Dataset, Intake, Setup};
-use crate::shard::Sharding;
-use crate::target::Target;
+use crate::units::Count;
 use crate::workers::Turn;
-use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-/// More copies than any schedule of loads keeps alive; it also keeps every sum within 64 bits.
-const MAX_COPIES: u32 = 10_000;
+/// More copies than any schedule of loads keeps alive.
+const MAX_COPIES: u32 = 1000;
+/// More records than any deployment holds in memory.
+const MAX_PROJECTED: u64 = 1_000_000_000_000;
 
 /// The consumer that gathers a report.
 pub(crate) struct Reporter<'a> {
     servers: Servers<'a>,
     gate: Gate,
+    survey: Mutex<Option<Survey>>,
     /// Takes each thread's shard when it moves on, so that memory does not grow with threads times shards.
     done: Mutex<Tally>,
 }
@@ -41,16 +43,27 @@ impl<'a> Reporter<'a> {
             return Err(Error::job(format!("--copies {copies} is not between 1 and {MAX_COPIES}"))
                 .with_hint("give the number of loads that are alive at once"));
         }
+        if let Some(records) = setup.job.project.filter(|records| !(1..=MAX_PROJECTED).contains(&records.0)) {
+            return Err(Error::job(format!("--project {records} is not between 1 and {}", Count(MAX_PROJECTED)))
+                .with_hint("give the number of records in the full data, such as 100M"));
+        }
         Ok(Self {
             servers: Servers::new(setup, format),
             gate: Gate::new(&setup.job, &setup.server)?,
+            survey: Mutex::new(None),
             done: Mutex::new(Tally::new(&setup.server.config.limits)),
         })
     }
 
     /// As [`Setup::ingest`], and also notes how keys fill, which `--project` and `--html` need.
     pub fn ingest(&self, source: &mut dyn Source) -> Result<Dataset<'a>> {
-        self.servers.setup.ingest(source)
+        let setup = self.servers.setup;
+        if setup.job.project.is_none() && setup.job.html.is_none() {
+            return setup.ingest(source);
+        }
+        let (dataset, survey) = Survey::take(setup, source)?;
+        *self.survey.lock().unwrap() = Some(survey);
+        Ok(dataset)
     }
 
     pub fn finish(&self, intake: &Intake, totals: Totals, states: Vec<Gathered>) -> Result<Report> {
@@ -70,88 +83,13 @@ impl<'a> Reporter<'a> {
 
     /// The report for all of a job's keys.
     pub fn report(&self, intake: &Intake, totals: Totals, tally: &Tally) -> Result<Report> {
-        let (servers, setup) = (&self.servers, self.servers.setup);
-        let shard = |(index, slots): (usize, &Vec<_>)| ShardReport {
-            file: None,
-            slots: slots.clone(),
-            keys: tally.shards.get(&index).map_or(0, |shard| shard.keys),
-            memory: BTreeMap::new(),
-        };
-        let mut report = Report {
-            version: VERSION,
-            layouts: setup.layouts.iter().map(ToString::to_string).collect(),
-            records: intake.records,
-            rejected: intake.rejected,
-            duplicates: intake.writes - totals.entries,
-            keys: totals.keys,
-            input_notes: intake.notes.clone(),
-            allocator: setup.server.allocator,
-            copies: setup.job.copies.unwrap_or(1),
-            memory: BTreeMap::new(),
-            input_memory: BTreeMap::new(),
-            assumptions: servers.assumptions(),
-            entries_per_key: tally.profile.spreads(&setup.server.config.limits),
-            largest_keys: tally.largest.priced(servers),
-            advice: Vec::new(),
-            shards: servers
-                .slots
-                .iter()
-                .enumerate()
-                .filter(|_| setup.sharding != Sharding::Single)
-                .map(shard)
-                .collect(),
-            skew: None,
-            budget_bytes: setup.job.budget.map(|budget| budget.0),
-            passed_checks: Vec::new(),
-            failed_checks: Vec::new(),
-            output: None,
-        };
-        let empty = self.new_shard().census;
-        let census = |index| tally.shards.get(&index).map_or(&empty, |shard| &shard.census);
-        self.price(&mut report, intake.records, |index, target| census(index).price(&servers.shard(target, index)))?;
-        if report.copies > 1 {
-            let copies = f64::from(report.copies);
-            report.input_memory = report.memory.iter().map(|(target, memory)| (*target, memory.usage)).collect();
-            self.price(&mut report, intake.records, |index, target| {
-                census(index).scaled(copies).price(&servers.shard(target, index))
-            })?;
-        }
-        report.advice = tally.profile.findings.advice(servers, &report);
+        let mut report = assemble(&self.servers, intake, totals, tally, self.survey.lock().unwrap().as_ref())?;
         self.gate.judge(&mut report);
         Ok(report)
     }
 
-    /// Fills in the memory of every shard on every target, for `records` in each copy.
-    fn price(&self, report: &mut Report, records: u64, mut price: impl FnMut(usize, Target) -> Memory) -> Result<()> {
-        for &target in &self.servers.targets {
-            let mut total = MemoryReport::default();
-            for index in 0..self.servers.slots.len() {
-                self.servers.setup.control().check()?;
-                let memory = price(index, target);
-                let usage = total.add_server(&memory, 1.0, None);
-                if let Some(shard) = report.shards.get_mut(index) {
-                    shard.memory.insert(target, usage);
-                }
-                for caveat in memory.caveats {
-                    if !report.assumptions.iter().any(|known| known == caveat) {
-                        report.assumptions.push(caveat.into());
-                    }
-                }
-            }
-            if records > 0 {
-                total.bytes_per_record = total.usage.used_bytes as f64 / records as f64 / f64::from(report.copies);
-            }
-            report.memory.insert(target, total);
-        }
-        report.skew = report.heaviest().filter(|_| !report.shards.is_empty()).map(|(target, total)| {
-            let even = total.usage.used_bytes as f64 / report.shards.len() as f64;
-            if even > 0.0 { report.fullest(target).1.used_bytes as f64 / even } else { 1.0 }
-        });
-        Ok(())
-    }
-
     fn new_shard(&self) -> Shard {
-        Shard { keys: 0, census: Census::new(&self.servers.setup.server.config.limits, self.servers.is_cluster()) }
+        Shard { keys: 0, entries: 0, census: self.servers.census() }
     }
 
     #[cold]
@@ -176,6 +114,7 @@ impl Consumer for Reporter<'_> {
             self.move_on(state, group.shard);
         }
         state.shard.keys += 1;
+        state.shard.entries += group.shape.entries;
         state.tally.profile.add(&self.servers, group.key.len(), group.shape, 1.0);
         state.tally.largest.add(group);
         state.shard.census.add(group)

@@ -33,6 +33,7 @@ pub struct Tally {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Shard {
     pub keys: u64,
+    pub entries: u64,
     pub census: Census,
 }
 
@@ -51,6 +52,7 @@ impl Tally {
     pub(super) fn add_shard(&mut self, index: usize, shard: Shard) {
         if let Some(known) = self.shards.get_mut(&index) {
             known.keys += shard.keys;
+            known.entries += shard.entries;
             known.census.merge(&shard.census);
         } else {
             self.shards.insert(index, shard);

@@ -1,6 +1,6 @@
 //! The report for a terminal.
 
-use super::{MemoryReport, Report, counted, percent};
+use super::{MemoryReport, Report, Spread, counted, percent};
 use crate::target::Target;
 use crate::units::{Count, Size};
 use std::fmt::{self, Formatter};
@@ -48,12 +48,34 @@ impl Report {
         parts.join(", ")
     }
 
-    /// What the figures count, such as "Memory for 3 copies, over 4 shards".
+    /// What the figures count, such as "Memory for 3 copies, 4 shards together".
     pub(super) fn scope(&self) -> String {
-        let copies = if self.copies > 1 { format!(" for {} copies", Count(self.copies.into())) } else { String::new() };
+        let copies = (self.copies > 1).then(|| format!("{} copies", Count(self.copies.into())));
+        let projected = self.projection.as_ref().map(|projection| {
+            format!(
+                "{} in about {}",
+                counted(projection.records, "record"),
+                counted(projection.keys.unwrap_or(0), "key")
+            )
+        });
+        let what = copies.into_iter().chain(projected).collect::<Vec<_>>().join(" of ");
         let shards = self.shards.len() as u64;
         let shards = if shards > 1 { format!(", {} together", counted(shards, "shard")) } else { String::new() };
-        format!("Memory{copies}{shards}")
+        format!("Memory{}{what}{shards}", if what.is_empty() { "" } else { " for " })
+    }
+
+    /// Why there is no projection, or how many shards it needs.
+    pub(super) fn projection_note(&self) -> Option<String> {
+        let projection = self.projection.as_ref()?;
+        let records = counted(projection.records, "record");
+        if let Some(reason) = &projection.reason {
+            return Some(format!("The sample cannot support a projection to {records}: {reason}."));
+        }
+        let budget = Size(self.budget_bytes?);
+        Some(match projection.shards_needed {
+            Some(shards) => format!("At {budget} each, {records} need {}.", counted(shards, "shard")),
+            None => format!("No number of shards holds {records} at {budget} each; smaller keys spread better."),
+        })
     }
 
     pub(super) fn target_table(&self) -> Table {
@@ -122,9 +144,7 @@ impl Report {
         let table = Table { head: vec!["part", "memory", "share"], text_columns: 1, rows: rows.collect() };
         write!(f, "\nWhere it goes{on}\n{table}\nKeys\n{}", memory.encoding_table())?;
         for spread in &self.entries_per_key {
-            let [min, median, p99, max] = [spread.min, spread.median, spread.p99, spread.max].map(Count);
-            let compact = spread.threshold.map(|most| format!("; compact up to {}", Count(most))).unwrap_or_default();
-            writeln!(f, "  Entries per {}: {min} to {max}, median {median}, 99% within {p99}{compact}.", spread.kind)?;
+            writeln!(f, "  Entries per {}: {}", spread.kind, spread.summary())?;
         }
         let mut largest = self.largest_table(target);
         largest.rows.truncate(3);
@@ -133,6 +153,16 @@ impl Report {
             Some(summary) => write!(f, "\nShards\n{}  {summary}\n", self.shard_table(target)),
             None => Ok(()),
         }
+    }
+}
+
+impl Spread {
+    pub(super) fn summary(&self) -> String {
+        let [min, median, p99, max] = [self.min, self.median, self.p99, self.max].map(Count);
+        let sizes =
+            if min == max { max.to_string() } else { format!("{min} to {max}, median {median}, 99% within {p99}") };
+        let compact = self.threshold.map(|most| format!("; compact up to {}", Count(most))).unwrap_or_default();
+        format!("{sizes}{compact}.")
     }
 }
 
@@ -167,11 +197,15 @@ impl fmt::Display for Report {
         write_sentences(f, &self.input_notes)?;
         if let Some((target, memory)) = self.heaviest() {
             write!(f, "\n{}\n{}", self.scope(), self.target_table())?;
+            write_sentences(f, self.projection_note())?;
             if self.keys > 0 {
                 self.write_details(f, target, memory)?;
             }
             writeln!(f, "\nAssumptions")?;
             write_sentences(f, &self.assumptions)?;
+        } else {
+            writeln!(f, "\nNo projection")?;
+            write_sentences(f, self.projection_note())?;
         }
         if !self.advice.is_empty() {
             writeln!(f, "\nAdvice")?;

@@ -1,5 +1,9 @@
 //! The report as one web page that needs no other file.
 
+mod charts;
+mod page;
+mod svg;
+
 use super::Report;
 use crate::error::{Error, Result};
 use crate::job::Job;
@@ -37,14 +41,7 @@ impl Page {
     pub fn publish(&self, report: &Report, candidates: &[ChartedCandidate]) -> Result<()> {
         let Some(destination) = &self.0 else { return Ok(()) };
         let file = destination.create_file()?;
-        file.file().write_all(render(report, candidates).as_bytes()).map_err(|cause| file.write_error(cause))?;
+        file.file().write_all(page::render(report, candidates).as_bytes()).map_err(|cause| file.write_error(cause))?;
         file.publish()
     }
-}
-
-fn render(report: &Report, _: &[ChartedCandidate]) -> String {
-    format!(
-        "<!doctype html><meta charset=utf-8><pre>{}</pre>",
-        report.to_string().replace('&', "&amp;").replace('<', "&lt;")
-    )
 }

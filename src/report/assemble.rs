@@ -1,0 +1,217 @@
+//! Putting a report together from the tally of a job's keys.
+
+use super::forecast::{Fit, Forecast, Forecaster, Projection};
+use super::memory::{MemoryReport, Servers, Usage};
+use super::project::Survey;
+use super::tally::{Profile, Tally};
+use super::{Report, ShardReport, VERSION};
+use crate::error::{Error, Result};
+use crate::group::Totals;
+use crate::model::{Census, Memory};
+use crate::pipeline::Intake;
+use crate::shard::Sharding;
+use crate::target::Target;
+use std::collections::{BTreeMap, HashMap};
+
+/// The page's curve has this many points, and reaches this many times the input if nothing is projected.
+const CURVE_POINTS: u64 = 10;
+const CURVE_REACH: u64 = 5;
+/// Shards whose shares of a projection are within one part in this many are priced once.
+const SHARE_STEPS: f64 = 1000.0;
+
+/// Everything but the checks.
+pub(super) fn assemble(
+    servers: &Servers<'_>,
+    intake: &Intake,
+    totals: Totals,
+    tally: &Tally,
+    survey: Option<&Survey>,
+) -> Result<Report> {
+    let (job, limits) = (&servers.setup.job, &servers.setup.server.config.limits);
+    let mut draft = Draft { servers, tally, report: blank(servers, intake, totals, tally), shares: Vec::new() };
+    draft.price_input(1.0)?;
+    if draft.report.copies > 1 || job.project.is_some() {
+        draft.report.input_memory =
+            draft.report.memory.iter().map(|(target, memory)| (*target, memory.usage)).collect();
+    }
+
+    let forecaster = survey.map(|survey| {
+        let mut input = Census::new(limits, false);
+        tally.shards.values().for_each(|shard| input.merge(&shard.census));
+        Forecaster::new(servers, survey, &input, intake.records)
+    });
+    match (job.project, &forecaster) {
+        (Some(records), Some(forecaster)) => draft.project(forecaster, records.0)?,
+        (Some(_), None) => return Err(Error::job("this command cannot project").with_hint("use estimate --project")),
+        (None, _) => {
+            if draft.report.copies > 1 {
+                draft.price_input(draft.report.copies.into())?;
+            }
+            draft.describe(&tally.profile);
+        }
+    }
+    if let (Some(_), Some(Ok(forecaster))) = (&job.html, &forecaster) {
+        draft.trace_growth(forecaster)?;
+    }
+    Ok(draft.report)
+}
+
+fn blank(servers: &Servers<'_>, intake: &Intake, totals: Totals, tally: &Tally) -> Report {
+    let setup = servers.setup;
+    let shard = |(index, slots): (usize, &Vec<_>)| ShardReport {
+        file: None,
+        slots: slots.clone(),
+        keys: tally.shards.get(&index).map_or(0, |shard| shard.keys),
+        entries: tally.shards.get(&index).map_or(0, |shard| shard.entries),
+        memory: BTreeMap::new(),
+    };
+    Report {
+        version: VERSION,
+        layouts: setup.layouts.iter().map(ToString::to_string).collect(),
+        records: intake.records,
+        rejected: intake.rejected,
+        duplicates: intake.writes - totals.entries,
+        keys: totals.keys,
+        entries: totals.entries,
+        input_notes: intake.notes.clone(),
+        allocator: setup.server.allocator,
+        copies: setup.job.copies.unwrap_or(1),
+        memory: BTreeMap::new(),
+        input_memory: BTreeMap::new(),
+        projection: None,
+        assumptions: servers.assumptions(),
+        entries_per_key: Vec::new(),
+        largest_keys: tally.largest.priced(servers),
+        advice: Vec::new(),
+        shards: servers.slots.iter().enumerate().filter(|_| setup.sharding != Sharding::Single).map(shard).collect(),
+        skew: None,
+        budget_bytes: setup.job.budget.map(|budget| budget.0),
+        passed_checks: Vec::new(),
+        failed_checks: Vec::new(),
+        output: None,
+        growth: Vec::new(),
+    }
+}
+
+struct Draft<'a> {
+    servers: &'a Servers<'a>,
+    tally: &'a Tally,
+    report: Report,
+    /// Each shard's share of the input's payload.
+    shares: Vec<f64>,
+}
+
+impl Draft<'_> {
+    /// Prices this many copies of the keys that were counted.
+    fn price_input(&mut self, copies: f64) -> Result<()> {
+        let (servers, tally) = (self.servers, self.tally);
+        let empty = servers.census();
+        let mut payloads = vec![0.0; servers.slots.len()];
+        self.price(self.report.records as f64 * copies, |index, target| {
+            let census = tally.shards.get(&index).map_or(&empty, |shard| &shard.census);
+            let conditions = servers.shard(target, index);
+            let memory =
+                if copies == 1.0 { census.price(&conditions) } else { census.scaled(copies).price(&conditions) };
+            payloads[index] = memory.payload as f64;
+            (memory, Fit::EXACT)
+        })?;
+        let total = payloads.iter().sum::<f64>().max(1.0);
+        self.shares = payloads.into_iter().map(|payload| payload / total).collect();
+        Ok(())
+    }
+
+    /// Fills in the memory of every shard on every target. `records` counts all copies.
+    fn price(&mut self, records: f64, mut price: impl FnMut(usize, Target) -> (Memory, Fit)) -> Result<()> {
+        let report = &mut self.report;
+        for &target in &self.servers.targets {
+            let mut total = MemoryReport::default();
+            for index in 0..self.servers.slots.len() {
+                self.servers.setup.control().check()?;
+                let (memory, fit) = price(index, target);
+                let usage = total.add_server(&memory, fit);
+                if let Some(shard) = report.shards.get_mut(index) {
+                    shard.memory.insert(target, usage);
+                }
+                for caveat in memory.caveats {
+                    if !report.assumptions.iter().any(|known| known == caveat) {
+                        report.assumptions.push(caveat.into());
+                    }
+                }
+            }
+            total.bytes_per_record = if records > 0.0 { total.usage.used_bytes as f64 / records } else { 0.0 };
+            report.memory.insert(target, total);
+        }
+        report.skew = report.heaviest().filter(|_| !report.shards.is_empty()).map(|(target, total)| {
+            let even = total.usage.used_bytes as f64 / report.shards.len() as f64;
+            if even > 0.0 { report.fullest(target).1.used_bytes as f64 / even } else { 1.0 }
+        });
+        Ok(())
+    }
+
+    fn describe(&mut self, profile: &Profile) {
+        self.report.entries_per_key = profile.spreads(&self.servers.setup.server.config.limits);
+        self.report.advice = profile.findings.advice(self.servers, &self.report);
+    }
+
+    fn project(&mut self, forecaster: &Result<Forecaster<'_>, String>, records: u64) -> Result<()> {
+        let mut projection = Projection { records, supported: false, reason: None, keys: None, shards_needed: None };
+        match forecaster.as_ref().map_err(String::clone).and_then(|made| Ok((made, made.forecast(records)?))) {
+            Ok((forecaster, forecast)) => {
+                self.price_forecast(&forecast, records)?;
+                let budget = self.servers.setup.job.budget;
+                projection.supported = true;
+                projection.keys = Some(forecast.keys.iter().map(|expected| expected.keys).sum::<f64>().round() as u64);
+                projection.shards_needed = budget.and_then(|budget| forecaster.shards_needed(&forecast, budget));
+            }
+            Err(reason) => {
+                projection.reason = Some(reason);
+                self.report.memory.clear();
+                self.report.shards.iter_mut().for_each(|shard| shard.memory.clear());
+                self.report.skew = None;
+            }
+        }
+        self.report.projection = Some(projection);
+        Ok(())
+    }
+
+    /// Gives each shard the share of the forecast that it has of the input.
+    fn price_forecast(&mut self, forecast: &Forecast, records: u64) -> Result<()> {
+        let (servers, shares, mut known) = (self.servers, self.shares.clone(), HashMap::new());
+        self.price(records as f64 * f64::from(self.report.copies), |index, target| {
+            let (conditions, step) = (servers.shard(target, index), (shares[index].ln() * SHARE_STEPS) as i64);
+            let price = || forecast.census.scaled(shares[index]).price(&conditions);
+            (known.entry((target, conditions.cluster, step)).or_insert_with(price).clone(), forecast.fits[&target])
+        })?;
+        self.report.assumptions.extend(forecast.assumptions.iter().cloned());
+        if shares.len() > 1 {
+            self.report.assumptions.push("Each shard keeps the share that it has of the sample.".into());
+        }
+        let mut profile = Profile::new(&servers.setup.server.config.limits);
+        forecast
+            .keys
+            .iter()
+            .for_each(|expected| profile.add(servers, expected.key_len, &expected.shape, expected.keys));
+        self.describe(&profile);
+        Ok(())
+    }
+
+    /// Follows the fullest server as far as the sample supports it.
+    fn trace_growth(&mut self, forecaster: &Forecaster<'_>) -> Result<()> {
+        let Some((target, _)) = self.report.heaviest() else { return Ok(()) };
+        let (shard, asked) = self.report.fullest(target);
+        let (index, records) = (shard.unwrap_or(0), self.report.priced_records());
+        let end = if self.report.projection.is_some() { records + records / 4 } else { records * CURVE_REACH };
+        let mut growth = vec![(0, Usage::default()), (records, *asked)];
+        // Closer together at the start, where buckets are still new and the curve bends.
+        for at in (1..=CURVE_POINTS).map(|point| (end * point * point).div_ceil(CURVE_POINTS * CURVE_POINTS)) {
+            self.servers.setup.control().check()?;
+            let Ok(forecast) = forecaster.forecast(at) else { break };
+            let memory = forecast.census.scaled(self.shares[index]).price(&self.servers.shard(target, index));
+            growth.push((at, MemoryReport::default().add_server(&memory, forecast.fits[&target])));
+        }
+        growth.sort_by_key(|(records, _)| *records);
+        growth.dedup_by_key(|(records, _)| *records);
+        self.report.growth = growth;
+        Ok(())
+    }
+}

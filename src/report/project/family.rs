@@ -1,0 +1,164 @@
+//! What layouts say about the keys that they can make.
+//!
+//! A key's name has two kinds of column parts. A *cell* part is cut down by its filters to a limited
+//! number of values, as `{2|unhex|first:3}` is. The other parts together are the key's *stratum*,
+//! about which only the data can tell.
+
+use crate::layout::{Filter, Item, Layout, Part, Template};
+use crate::record::Kind;
+
+/// A cut wider than this has too many values for a sample to fill.
+const WIDEST_CUT: usize = 8;
+/// Digits, hexadecimal, base64 and bytes. A cut that uses all of one can take no further values.
+const ALPHABETS: [usize; 4] = [10, 16, 64, 256];
+
+/// The layouts that write to the same keys, as one.
+pub struct Family {
+    pub layout: Layout,
+    /// The key's template, for messages.
+    pub name: String,
+    /// For each item, whether records add to it. The others are there once in each key.
+    pub grows: Vec<bool>,
+    stratum: Template,
+    /// The key's cell parts, and then the field's if it has no others.
+    cells: Vec<(Part, Space)>,
+    /// How many of the cell parts are the key's.
+    pub key_cells: usize,
+    /// The most entries in a key, if it is `div:N` of the column that its fields come from.
+    pub span: Option<u64>,
+}
+
+/// The values that a cell part can take, as far as its filters and the records so far tell.
+#[derive(Clone)]
+pub enum Space {
+    Remainders(u64),
+    /// The least and the greatest seen.
+    Quotients(u64, u64),
+    /// For each position, which bytes were seen there.
+    Cut(Vec<[bool; 256]>),
+    Unknown,
+}
+
+impl Space {
+    pub fn add(&mut self, value: &[u8]) {
+        match self {
+            Self::Quotients(least, most) => {
+                let number = value.iter().fold(0, |number, digit| number * 10 + u64::from(digit - b'0'));
+                (*least, *most) = (number.min(*least), number.max(*most));
+            }
+            Self::Cut(seen) if value.len() <= WIDEST_CUT && (seen.is_empty() || seen.len() == value.len()) => {
+                seen.resize(value.len(), [false; 256]);
+                seen.iter_mut().zip(value).for_each(|(seen, &byte)| seen[usize::from(byte)] = true);
+            }
+            Self::Cut(_) => *self = Self::Unknown,
+            Self::Remainders(_) | Self::Unknown => {}
+        }
+    }
+
+    /// The number of values that `spaces` have together, and whether later records can add none.
+    pub fn size(spaces: &[Self]) -> Option<(f64, bool)> {
+        let size = |space: &Self| match space {
+            Self::Remainders(count) => Some((*count as f64, true)),
+            Self::Quotients(least, most) => Some((most.saturating_sub(*least) as f64 + 1.0, false)),
+            Self::Cut(seen) => {
+                let sizes = seen.iter().map(|seen| seen.iter().filter(|&&seen| seen).count());
+                Some((
+                    sizes.clone().map(|size| size as f64).product(),
+                    sizes.into_iter().all(|size| ALPHABETS.contains(&size)),
+                ))
+            }
+            Self::Unknown => None,
+        };
+        spaces.iter().map(size).reduce(|a, b| a.zip(b).map(|(a, b)| (a.0 * b.0, a.1 && b.1)))?
+    }
+}
+
+/// A cell part up to the last filter that cuts it down. Later filters only spell its values differently.
+fn as_cell(part: &Part) -> Option<(Part, Space)> {
+    let Part::Column { column, filters } = part else { return None };
+    filters.iter().enumerate().rev().find_map(|(at, filter)| {
+        let space = match *filter {
+            Filter::Mod(count) => Space::Remainders(count),
+            Filter::Div(_) => Space::Quotients(u64::MAX, 0),
+            Filter::First(_) | Filter::Last(_) | Filter::Skip(_) | Filter::Drop(_) => Space::Cut(Vec::new()),
+            _ => return None,
+        };
+        Some((Part::Column { column: column.clone(), filters: filters[..=at].to_vec() }, space))
+    })
+}
+
+fn columns(template: &Template) -> impl Iterator<Item = &Part> {
+    template.0.iter().filter(|part| matches!(part, Part::Column { .. }))
+}
+
+/// A command that only serves to have `values` evaluated, in order.
+pub fn probe(values: impl IntoIterator<Item = Template>) -> Layout {
+    let items = values.into_iter().map(|value| Item::Entry { field: Template::default(), value });
+    Layout { kind: Kind::List, key: Template::default(), items: items.collect() }
+}
+
+impl Family {
+    pub fn all(layouts: &[Layout]) -> Vec<Self> {
+        let mut merged: Vec<Layout> = Vec::new();
+        for layout in layouts {
+            match merged.iter_mut().find(|known| known.kind == layout.kind && known.key == layout.key) {
+                Some(known) if layout.kind == Kind::String => known.items.clone_from(&layout.items),
+                Some(known) => known.items.extend(layout.items.iter().cloned()),
+                None => merged.push(layout.clone()),
+            }
+        }
+        merged.into_iter().map(Self::new).collect()
+    }
+
+    fn new(layout: Layout) -> Self {
+        let growing = |item: &Item| match item {
+            Item::Entry { field, .. } if layout.kind == Kind::List || columns(field).next().is_some() => {
+                Some(field.clone())
+            }
+            _ => None,
+        };
+        let whole = columns(&layout.key).filter(|part| as_cell(part).is_none());
+        let stratum = Template(whole.flat_map(|part| [part.clone(), Part::Literal(vec![0])]).collect());
+        let mut cells: Vec<_> = layout.key.0.iter().filter_map(as_cell).collect();
+        let (key_cells, mut span) = (cells.len(), None);
+
+        if let [field] = &layout.items.iter().filter_map(growing).collect::<Vec<_>>()[..] {
+            span = cells.iter().find_map(|(part, _)| {
+                let Part::Column { column, filters } = part else { return None };
+                let is_same = |part: &Part| matches!(part, Part::Column { column: other, .. } if other == column);
+                match filters[..] {
+                    [Filter::Div(span)] | [Filter::Canonical, Filter::Div(span)] => {
+                        (layout.kind != Kind::List && columns(field).all(is_same)).then_some(span)
+                    }
+                    _ => None,
+                }
+            });
+            cells.extend(columns(field).map(as_cell).collect::<Option<Vec<_>>>().unwrap_or_default());
+        }
+        let grows = layout.items.iter().map(|item| growing(item).is_some()).collect();
+        Self { name: layout.key.to_string(), layout, grows, stratum, cells, key_cells, span }
+    }
+
+    /// The stratum, and then each cell part.
+    pub fn probe(&self) -> Layout {
+        probe([self.stratum.clone()].into_iter().chain(self.cells.iter().map(|(part, _)| Template(vec![part.clone()]))))
+    }
+
+    pub fn spaces(&self) -> Vec<Space> {
+        self.cells.iter().map(|(_, space)| space.clone()).collect()
+    }
+
+    pub fn cell_count(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// Whether a key can hold more than one record's entries.
+    pub fn is_collection(&self) -> bool {
+        self.grows.contains(&true)
+    }
+
+    /// Whether its keys may have a hash tag.
+    pub fn is_tagged(&self) -> bool {
+        self.layout.key.0.iter().any(|part| matches!(part, Part::Literal(bytes) if bytes.contains(&b'{')))
+    }
+}

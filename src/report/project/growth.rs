@@ -1,0 +1,257 @@
+//! How many keys of each size one family has after more records.
+//!
+//! A sample can be read in two ways. As a random *draw*, its keys are a foretaste: they fill up, and
+//! fewer and fewer new ones appear. As the *head* of data that is grouped by key, its keys are complete
+//! and more like them follow. A shuffled sample is a draw. A grouped one may be either.
+
+use super::family::{Family, Space};
+use super::fill;
+use super::frequencies::{Frequencies, Grown, Guess};
+use super::survey::{Mark, Seen};
+use crate::record::Kind;
+use crate::report::histogram::Histogram;
+use crate::units::Count;
+
+/// No key holds more entries than this, so a larger limit is none.
+const MOST_ENTRIES: f64 = 4e9;
+/// How far the pairs of entries that share a key may be from uniform, beyond chance.
+const UNIFORM_WITHIN: f64 = 0.01;
+/// Things that by luck may not have been seen twice, at 95% confidence.
+const LUCK: f64 = 3.0;
+/// Sizes with fewer expected keys than this are left out.
+const NEGLIGIBLE: f64 = 1e-4;
+
+/// One way to settle what the sample leaves open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scenario {
+    /// How many new entries and keys appear.
+    pub guess: Guess,
+    /// Takes the less likely side where there are two: draw or head, random or even buckets.
+    contrary: bool,
+    /// Takes the rates of keys to be as uneven as their counts allow.
+    uneven: bool,
+}
+
+impl Scenario {
+    pub const LIKELY: Self = Self { guess: Guess::Likely, contrary: false, uneven: false };
+    /// The likely one first.
+    pub const ALL: [Self; 6] = [
+        Self::LIKELY,
+        Self { uneven: true, ..Self::LIKELY },
+        Self { guess: Guess::Low, ..Self::LIKELY },
+        Self { guess: Guess::High, ..Self::LIKELY },
+        Self { guess: Guess::Low, contrary: true, uneven: false },
+        Self { guess: Guess::High, contrary: true, uneven: false },
+    ];
+}
+
+/// How the sample's entries lie in the cells that the layout allows each stratum.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lie {
+    AtRandom,
+    /// More evenly than at random, as with the checksums of a counter.
+    Smoothly,
+    /// As evenly as can be, as with the remainders of a counter.
+    InTurn,
+}
+
+pub struct Growth {
+    /// Distinct entries by their records. Where records never repeat an entry, each is its own.
+    entries: Frequencies,
+    /// Keys and strata by their distinct entries.
+    keys: Frequencies,
+    strata: Frequencies,
+    /// The number of cells in a stratum, if the sample agrees that they are equally likely.
+    cells: Option<(f64, Lie)>,
+    /// The same number, agreed or not, if later records can add none.
+    closed: Option<f64>,
+    /// The most entries that a key can take.
+    capacity: Option<u64>,
+    is_collection: bool,
+}
+
+impl Growth {
+    /// From the first `records` of the survey.
+    pub fn new(family: &Family, seen: &Seen, records: u32) -> Self {
+        let (mut entries, mut keys, mut strata) = <(Frequencies, Frequencies, Frequencies)>::default();
+        let count = |marks: &[Mark], into: &mut Frequencies, distinct: Option<u64>| {
+            let mut halves = [0; 2];
+            let positions = marks.iter().map(|mark| mark.position).filter(|&position| position < records);
+            positions.for_each(|position| halves[usize::from(position >= records / 2)] += 1);
+            let count = distinct.unwrap_or((halves[0] + halves[1]).into());
+            if count > 0 {
+                into.add(count, halves);
+            }
+            count
+        };
+        for stratum in seen.marks.chunk_by(|a, b| a.stratum == b.stratum) {
+            let in_key = |key: &[Mark]| {
+                let distinct =
+                    key.chunk_by(|a, b| a.entry == b.entry).filter(|entry| count(entry, &mut entries, None) > 0);
+                count(key, &mut keys, Some(distinct.count() as u64))
+            };
+            let distinct = stratum.chunk_by(|a, b| a.key == b.key).map(in_key).sum();
+            count(stratum, &mut strata, Some(distinct));
+        }
+
+        let (key_spaces, field_spaces) = seen.spaces.split_at(family.key_cells);
+        let fields = Space::size(field_spaces).filter(|&(size, is_closed)| is_closed && size < MOST_ENTRIES);
+        let capacity = fields.map(|(size, _)| size as u64).into_iter().chain(family.span).min();
+        let space = Space::size(key_spaces);
+        let mut growth = Self {
+            entries,
+            keys,
+            strata,
+            cells: None,
+            closed: space.and_then(|(size, is_closed)| is_closed.then_some(size)),
+            capacity: capacity.filter(|_| family.layout.kind != Kind::List),
+            is_collection: family.is_collection(),
+        };
+        growth.cells = space.and_then(|(cells, _)| Some((cells, growth.lie(cells)?)));
+        growth
+    }
+
+    /// Compares the pairs of entries that share a key with what `cells` equally likely cells would give.
+    fn lie(&self, cells: f64) -> Option<Lie> {
+        let pairs = |count: f64| count * (count - 1.0) / 2.0;
+        let found = self.keys.sum(pairs);
+        let at_random = self.strata.sum(pairs) / cells * self.capacity.map_or(1.0, |most| 1.0 - 1.0 / most as f64);
+        let in_turn = self.strata.sum(|count| {
+            fill::even(count / cells).iter().map(|&(size, share)| cells * share * pairs(size as f64)).sum()
+        });
+        let chance = 4.0 * at_random.sqrt() + 1.0;
+        if found > at_random * (1.0 + UNIFORM_WITHIN) + chance {
+            None
+        } else if found >= at_random - chance {
+            Some(Lie::AtRandom)
+        } else if found - in_turn < 0.1 * (at_random - in_turn) {
+            Some(Lie::InTurn)
+        } else {
+            Some(Lie::Smoothly)
+        }
+    }
+
+    /// Whether the sample may be the head of grouped data. Cells that are all in use tell that it is not
+    /// grouped by cell, in whatever order it stands.
+    fn may_be_head(&self, times: f64) -> bool {
+        let is_bounded = self.cells.is_some() && self.closed.is_some();
+        let mean = self.keys.sum(|count| count)
+            / self.cells.map_or(self.keys.distinct(), |(cells, _)| cells * self.strata.distinct());
+        let is_all_seen = self.cells.is_some() || self.keys.with_count(1) == 0.0;
+        let grows = self.new_entries(times, Guess::Low);
+        let overflows =
+            self.closed.is_none() && is_all_seen && self.capacity.is_some_and(|most| mean * grows > 1.1 * most as f64);
+        overflows || if is_bounded { &self.strata } else { &self.keys }.is_grouped()
+    }
+
+    /// Whether the records of a key stand together in the sample.
+    pub fn is_grouped(&self) -> bool {
+        self.keys.is_grouped()
+    }
+
+    pub fn is_head(&self, times: f64, scenario: Scenario) -> bool {
+        !scenario.contrary && self.may_be_head(times)
+    }
+
+    /// The distinct entries at `times` the records, as a multiple of those in the sample. A sample
+    /// without any repeat is taken for one of distinct ids.
+    fn new_entries(&self, times: f64, guess: Guess) -> f64 {
+        if self.entries.is_grouped() && guess != Guess::Low {
+            return times;
+        }
+        1.0 + self.entries.unseen(times, guess, 0.0) / self.entries.distinct()
+    }
+
+    /// The keys by their distinct entries, at `times` the records.
+    pub fn sizes(&self, times: f64, scenario: Scenario) -> Histogram {
+        let mut sizes = Histogram::default();
+        if times == 1.0 || self.is_head(times, scenario) {
+            self.keys.counts().for_each(|(count, keys)| sizes.add(count, keys * times));
+            return sizes;
+        }
+        let times = self.new_entries(times, scenario.guess);
+        let things = if self.cells.is_some() { &self.strata } else { &self.keys };
+        let mut unseen = things.unseen(times, scenario.guess, if self.is_collection { LUCK } else { 0.0 });
+        if let (None, Some(cells), 0.0) = (self.cells, self.closed, self.strata.with_count(1)) {
+            unseen = unseen.min(cells * self.strata.distinct() - self.keys.distinct());
+        }
+        for grown in things.grown(times, unseen) {
+            let stray = if scenario.uneven { grown.stray } else { 0.0 };
+            for factor in [1.0 - stray, 1.0 + stray] {
+                self.fill(
+                    &Grown { things: grown.things / 2.0, more: grown.more * factor, ..grown },
+                    scenario,
+                    &mut sizes,
+                );
+            }
+        }
+        sizes
+    }
+
+    /// Adds the keys of some strata, or some keys.
+    fn fill(&self, grown: &Grown, scenario: Scenario, sizes: &mut Histogram) {
+        let most = self.capacity.unwrap_or(u64::MAX);
+        let mut add = |size: u64, keys: f64| {
+            // Entries that a key has no room for make new keys, if there can be any.
+            let spilled = if size > most && self.closed.is_none() { size as f64 / most as f64 } else { 1.0 };
+            if size > 0 && keys >= NEGLIGIBLE {
+                sizes.add(size.min(most), keys * spilled);
+            }
+        };
+        let Some((cells, lie)) = self.cells else {
+            return fill::poisson(grown.more)
+                .into_iter()
+                .for_each(|(more, share)| add(grown.sure + more, grown.things * share));
+        };
+        let entries = grown.sure as f64 + grown.more;
+        let mean = entries / cells;
+        let shares = match (lie, scenario.contrary) {
+            (Lie::InTurn, false) | (Lie::Smoothly, true) => fill::even(mean),
+            _ if mean >= most as f64 => fill::even(mean),
+            _ => fill::binomial(mean, most.min(entries.ceil() as u64)),
+        };
+        shares.into_iter().for_each(|(size, share)| add(size, grown.things * cells * share));
+    }
+
+    pub fn assumption(&self, times: f64) -> String {
+        let how = match self.cells {
+            _ if self.may_be_head(times) => {
+                "the sample's keys are complete, and later records make more like them".into()
+            }
+            Some((cells, _)) if self.strata.distinct() > 1.0 => {
+                let [cells, strata] = [cells, self.strata.distinct()].map(|count| Count(count as u64));
+                format!("each of {strata} values in the sample has {cells} buckets, which fill evenly")
+            }
+            Some((cells, _)) => format!("{} buckets fill evenly", Count(cells as u64)),
+            None if self.keys.sum(|count| count) == self.keys.distinct() => "every record makes a new key".into(),
+            None => "they recur, and new ones appear, as in the sample".into(),
+        };
+        let repeats = self.entries.sum(|count| count) > self.entries.distinct();
+        if repeats { how + "; entries repeat as in the sample" } else { how }
+    }
+
+    /// What the sample leaves open, and a rank that is higher for a likelier cause of a wide range.
+    pub fn doubt(&self, times: f64) -> (u8, &'static str) {
+        let is_open = |low: f64, high: f64| high > 1.2 * low;
+        let things = if self.cells.is_some() { &self.strata } else { &self.keys };
+        let [fewest, most] =
+            [Guess::Low, Guess::High].map(|guess| things.distinct() + things.unseen(times, guess, LUCK));
+        if self.may_be_head(times) {
+            (
+                3,
+                "the sample is grouped by key, so it does not show whether later records fill the same keys or make new \
+                 ones. Draw it at random from all of the data, and shuffle it",
+            )
+        } else if is_open(self.new_entries(times, Guess::Low), self.new_entries(times, Guess::High)) {
+            (
+                2,
+                "some entries repeat, and the sample is too small to show how many distinct ones there are. Use a larger \
+                 sample; if N counts distinct records, remove the repeats from it",
+            )
+        } else if is_open(fewest, most) {
+            (1, "many keys occur only once, so the sample does not show how many there are in all. Use a larger sample")
+        } else {
+            (0, "the sample does not show on which side of a threshold they end. Use a larger sample")
+        }
+    }
+}
