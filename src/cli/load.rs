@@ -1,11 +1,79 @@
-use crate::console::{Console, Outcome, Trouble};
+use crate::console::{Console, Outcome};
+use crate::flags::{CapacityFlags, JobFlags, ShardFlags};
+use rdbforge::live::Options;
+use rdbforge::{Count, Duration};
+use std::path::PathBuf;
 
+/// Send the data to a running server or cluster
 #[derive(clap::Args)]
-#[command(hide = true)]
-pub struct Args {}
+#[command(
+    before_help = "Example:\n  rdbforge load users.txt -l 'SADD users:{1|lower|last:3} {1|lower}' --ttl 2d --url redis://10.0.0.1:6379"
+)]
+pub struct Args {
+    #[command(flatten)]
+    job: JobFlags,
+    #[command(flatten)]
+    connection: ConnectionFlags,
+    /// Swap each key whole instead of merging into it
+    #[arg(long, help_heading = "Loading")]
+    replace: bool,
+    /// Load even if the estimate exceeds a server's free maxmemory, as when it already holds these keys
+    #[arg(long, help_heading = "Loading")]
+    no_memory_check: bool,
+    #[command(flatten)]
+    shards: ShardFlags,
+    #[command(flatten)]
+    capacity: CapacityFlags,
+}
 
 impl Args {
-    pub fn run(self, _: &Console) -> Outcome {
-        Err(Trouble { message: "this release has no `load` command".into(), hint: None })
+    pub fn run(self, console: &Console) -> Outcome {
+        let mut job = self.job.job()?;
+        job.replace |= self.replace;
+        self.shards.apply(&mut job);
+        self.capacity.apply(&mut job);
+        let options = Options { no_memory_check: self.no_memory_check, ..self.connection.options() };
+        let loaded = console.watch(|control| rdbforge::live::load(&job, &options, control))?;
+        console.conclude(&loaded, &loaded.report.failed_checks)
+    }
+}
+
+/// What `load` and `verify` share. No flag takes a password, since any user of a machine can read flags.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Connection")]
+pub struct ConnectionFlags {
+    /// redis://HOST:PORT, or rediss:// for TLS: a server, or any node of a cluster; with --shards, once for each
+    /// standalone server. The password comes from RDBFORGE_PASSWORD or REDISCLI_AUTH
+    #[arg(long = "url", value_name = "URL")]
+    urls: Vec<String>,
+    /// The ACL user
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+    /// The certificate authorities to trust, as PEM [default: the system's]
+    #[arg(long, value_name = "FILE")]
+    cacert: Option<PathBuf>,
+    /// A client certificate, as PEM
+    #[arg(long, value_name = "FILE")]
+    cert: Option<PathBuf>,
+    /// The private key of --cert, as PEM
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// The most fields, members or values a second, over all servers [default: no limit]
+    #[arg(long, value_name = "N")]
+    rate: Option<Count>,
+    /// How often in a row to make a lost connection again [default: 5]
+    #[arg(long, value_name = "N")]
+    retries: Option<u32>,
+    /// How long to wait for a reply, or for a slot that is moving [default: 1m]
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<Duration>,
+}
+
+impl ConnectionFlags {
+    pub fn options(self) -> Options {
+        let Self { urls, user, cacert, cert, key, rate, retries, timeout } = self;
+        let from_environment = |name| std::env::var(name).ok().filter(|password| !password.is_empty());
+        let password = from_environment("RDBFORGE_PASSWORD").or_else(|| from_environment("REDISCLI_AUTH"));
+        Options { urls, user, password, cacert, cert, key, rate, retries, timeout, ..Options::default() }
     }
 }

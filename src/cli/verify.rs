@@ -1,11 +1,38 @@
-use crate::console::{Console, Outcome, Trouble};
+use crate::console::{Console, Outcome};
+use crate::flags::{FormatFlags, JobFlags, ShardFlags};
+use crate::load::ConnectionFlags;
+use rdbforge::Count;
+use rdbforge::live::Options;
 
+/// Check that a running server or cluster holds the data, without changing it
 #[derive(clap::Args)]
-#[command(hide = true)]
-pub struct Args {}
+#[command(
+    before_help = "Example:\n  rdbforge verify users.txt -l 'SADD users:{1|lower|last:3} {1|lower}' --ttl 2d --url redis://10.0.0.1:6379"
+)]
+pub struct Args {
+    #[command(flatten)]
+    job: JobFlags,
+    #[command(flatten)]
+    connection: ConnectionFlags,
+    /// Check only N keys, spread evenly [default: all]
+    #[arg(long, help_heading = "Checking", value_name = "N")]
+    sample: Option<Count>,
+    /// Let keys also hold what they held before the data was merged into them
+    #[arg(long, help_heading = "Checking")]
+    merged: bool,
+    #[command(flatten)]
+    format: FormatFlags,
+    #[command(flatten)]
+    shards: ShardFlags,
+}
 
 impl Args {
-    pub fn run(self, _: &Console) -> Outcome {
-        Err(Trouble { message: "this release has no `verify` command".into(), hint: None })
+    pub fn run(self, console: &Console) -> Outcome {
+        let mut job = self.job.job()?;
+        self.format.apply(&mut job);
+        self.shards.apply(&mut job);
+        let options = Options { sample: self.sample, merged: self.merged, ..self.connection.options() };
+        let verified = console.watch(|control| rdbforge::live::verify(&job, &options, control))?;
+        console.conclude(&verified, &verified.report.failed_checks)
     }
 }

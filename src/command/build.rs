@@ -33,7 +33,7 @@ pub(crate) fn build_from(setup: &Setup, source: &mut dyn Source) -> Result<Repor
     Ok(report)
 }
 
-enum Place<'a> {
+pub(crate) enum Place<'a> {
     File(Destination),
     Folder(Folder<'a>),
     Stdout,
@@ -41,7 +41,7 @@ enum Place<'a> {
 
 impl<'a> Place<'a> {
     /// Checks the options of the output before any work.
-    fn of(setup: &'a Setup) -> Result<Self> {
+    pub(crate) fn of(setup: &'a Setup) -> Result<Self> {
         let job = &setup.job;
         let refuse = |what: &str, hint: &str| Err(Error::job(what).with_hint(hint));
         let Some(path) = job.output.as_deref() else { return refuse("the job has no output", "add -o dump.rdb") };

@@ -42,7 +42,8 @@ pub fn delivery(
         (None, true) => advice.restore(),
         (None, false) => advice.pipe(),
     };
-    next_steps.push(advice.verify());
+    // Records that a program hands over cannot be named in a command.
+    next_steps.extend((!setup.job.inputs.is_empty()).then(|| advice.verify()));
     if setup.job.target.is_none() && advice.format != OutputFormat::Resp {
         let oldest = setup.server.file_target();
         next_steps.insert(0, format!("Use {oldest} or later, or Valkey. For an older server, build with --target."));

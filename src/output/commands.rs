@@ -22,20 +22,10 @@ use crate::format::resp;
 use crate::group::Group;
 use crate::record::Kind;
 use crate::shape::{Entry, Shape};
+use crate::target::steps::{COMMAND_ENTRIES, STEP_BYTES, STEP_ENTRIES, fits_one_step};
 
-/// Entries in one command. A server takes about 0.15 ms for that many.
-pub const COMMAND_ENTRIES: u64 = 1000;
-/// Entries in one transaction.
-const STEP_ENTRIES: u64 = 10 * COMMAND_ENTRIES;
-/// A step ends with the entry that takes it past this many bytes.
-pub const STEP_BYTES: u64 = 1 << 20;
 /// How long a staging key outlives a stream that was cut short, in milliseconds.
 const STAGING_LIFE: &[u8] = b"3600000";
-
-/// Whether a key is small enough to be replaced in one step without stalling the server.
-pub fn fits_one_step(shape: &Shape) -> bool {
-    shape.entries <= STEP_ENTRIES && shape.fields.bytes + shape.values.bytes <= STEP_BYTES
-}
 
 /// The command that gives the length of a key of this kind, and fails on a key of another type.
 pub fn length_command(kind: Kind) -> &'static [u8] {

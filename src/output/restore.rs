@@ -1,12 +1,13 @@
 //! Keys as `RESTORE ... REPLACE` commands.
 
-use super::commands::{Commands, fits_one_step};
+use super::commands::Commands;
 use super::{Blocks, Encoder, RdbEncoder};
 use crate::error::Result;
 use crate::expiry::Expiry;
 use crate::format::resp;
 use crate::group::Group;
 use crate::target::Server;
+use crate::target::steps::fits_one_step;
 
 pub struct RestoreEncoder {
     values: RdbEncoder,

@@ -54,6 +54,16 @@ impl Cluster {
         Self::formed(ports.iter().enumerate().map(start).collect())
     }
 
+    /// As [`boot`](Self::boot), but `ports` speak TLS, and the nodes' own connections use other ports.
+    pub fn boot_with_tls(build: &'static Build, folder: &Path, ports: &[u16], args: &[&str]) -> Self {
+        let start = |(shard, port): (usize, &u16)| {
+            let (dir, port) = (folder.join(format!("shard-{shard}")), port.to_string());
+            let tls = ["--dir", dir.to_str().unwrap(), "--tls-port", &port, "--tls-cluster", "yes"];
+            node(build, cluster_ports(1)[0], &[&tls, args].concat())
+        };
+        Self::formed(ports.iter().enumerate().map(start).collect())
+    }
+
     fn formed(mut nodes: Vec<Server>) -> Self {
         let mut is_up = |node: &mut Server| node.query::<String>(("CLUSTER", "INFO")).contains("cluster_state:ok");
         wait_until("the cluster is up", || nodes.iter_mut().all(&mut is_up));

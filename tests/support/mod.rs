@@ -6,6 +6,7 @@ mod cluster;
 mod command;
 mod kinds;
 mod oracle;
+mod proxy;
 mod random;
 mod server;
 
@@ -13,5 +14,6 @@ pub use cluster::{Cluster, addresses, cluster_ports, wait_until};
 pub use command::{Output, Workspace};
 pub use kinds::{EVERY_KIND, EXPIRY, every_kind, expiring};
 pub use oracle::{Command, assert_same_data, command, keys, replay};
+pub use proxy::{Fate, Proxy};
 pub use random::Random;
 pub use server::{Build, Server, builds, free_port, nearest_build, newest_build};
