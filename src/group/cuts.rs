@@ -4,6 +4,7 @@
 //! ranges of lanes suit most data. Where they do not, the cuts come from a sample, and a key too large
 //! to share a partition, a *giant*, gets partitions of its own, cut by the rank of its fields.
 
+use super::ladder::Ladder;
 use super::order::{first_position, position, rank};
 use crate::copy::same;
 use crate::record::{Kind, Record};
@@ -107,13 +108,11 @@ pub(super) struct Giant {
     /// The partitions that hold this key and nothing else.
     pub partitions: Range<usize>,
     /// The last rank of each of them but the last.
-    ranks: Vec<u32>,
+    ranks: Ladder,
 }
 
-#[derive(Default)]
 pub(super) struct Cuts {
-    /// The position of each cut, ascending.
-    positions: Vec<u64>,
+    positions: Ladder,
     cuts: Vec<Cut>,
     giants: Vec<Giant>,
     /// The partition after the last cut.
@@ -122,6 +121,7 @@ pub(super) struct Cuts {
 
 /// The last key of a partition, or a giant.
 struct Cut {
+    position: u64,
     key: Vec<u8>,
     /// The partition of the keys between the previous cut and this one.
     before: usize,
@@ -133,36 +133,39 @@ impl Cuts {
     /// Cuts after every [`SAMPLES_PER_PARTITION`] samples, and at the start of each of `lanes`, ascending.
     pub fn new(mut samples: Vec<Sample>, lanes: impl Iterator<Item = u32>) -> Self {
         samples.sort_unstable();
-        let (mut cuts, mut weight) = (Self::default(), 0);
-        let mut lane_starts = lanes.map(first_position).peekable();
+        let mut cuts = Self { positions: Ladder::new(Vec::new()), cuts: Vec::new(), giants: Vec::new(), last: 0 };
+        let (mut lane_starts, mut weight) = (lanes.map(first_position).peekable(), 0);
         for of_key in samples.chunk_by(|a, b| (a.position, &a.key) == (b.position, &b.key)) {
             let Sample { position, ref key, lane, kind, .. } = of_key[0];
-            while let Some(start) = lane_starts.next_if(|&start| start <= position) {
-                // A cut exactly at this key would come between it and its own partitions.
-                if start < position {
-                    cuts.push(start, &[], None);
-                }
+            while let Some(start) = lane_starts.next_if(|&start| start < position) {
+                cuts.push(start, &[], None);
             }
+            // Cuts at one position are in the order of their keys, and a lane's has none.
+            while lane_starts.next_if_eq(&position).is_some() {}
             weight += of_key.len();
-            if of_key.len() >= GIANT_SAMPLES {
-                let mut ranks: Vec<u32> =
-                    of_key.iter().step_by(SAMPLES_PER_PARTITION).skip(1).map(|sample| sample.rank).collect();
-                ranks.dedup();
-                let partitions = cuts.last + 1..cuts.last + 2 + ranks.len();
-                cuts.push(position, key, Some(Giant { lane, kind, key: key.clone(), partitions, ranks }));
-                weight = 0;
-            } else if weight >= SAMPLES_PER_PARTITION {
-                cuts.push(position, key, None);
+            if weight >= SAMPLES_PER_PARTITION {
+                let giant = (of_key.len() >= GIANT_SAMPLES).then(|| {
+                    let mut ranks: Vec<u64> =
+                        of_key.iter().step_by(SAMPLES_PER_PARTITION).skip(1).map(|sample| sample.rank.into()).collect();
+                    ranks.dedup();
+                    let partitions = cuts.last + 1..cuts.last + 2 + ranks.len();
+                    Giant { lane, kind, key: key.clone(), partitions, ranks: Ladder::new(ranks) }
+                });
+                cuts.push(position, key, giant);
                 weight = 0;
             }
         }
         lane_starts.for_each(|start| cuts.push(start, &[], None));
-        cuts
+        Self { positions: Ladder::new(cuts.cuts.iter().map(|cut| cut.position).collect()), ..cuts }
     }
 
     fn push(&mut self, position: u64, key: &[u8], giant: Option<Giant>) {
-        self.positions.push(position);
-        self.cuts.push(Cut { key: key.to_vec(), before: self.last, giant: giant.as_ref().map(|_| self.giants.len()) });
+        self.cuts.push(Cut {
+            position,
+            key: key.to_vec(),
+            before: self.last,
+            giant: giant.as_ref().map(|_| self.giants.len()),
+        });
         self.last = giant.as_ref().map_or(self.last + 1, |giant| giant.partitions.end);
         self.giants.extend(giant);
     }
@@ -170,17 +173,17 @@ impl Cuts {
     #[inline(always)]
     fn partition_of(&self, record: &Record<'_>) -> usize {
         let position = position(record);
-        let mut at = self.positions.partition_point(|&cut| cut < position);
-        while self.positions.get(at) == Some(&position) {
-            match &self.cuts[at] {
-                Cut { key, giant: Some(giant), .. } if same(key, record.key) => {
-                    let (giant, rank) = (&self.giants[*giant], rank(record));
-                    return giant.partitions.start + giant.ranks.partition_point(|&cut| cut < rank);
+        for cut in &self.cuts[self.positions.below(position)..] {
+            match cut.giant {
+                _ if cut.position != position => return cut.before,
+                Some(giant) if same(&cut.key, record.key) => {
+                    let giant = &self.giants[giant];
+                    return giant.partitions.start + giant.ranks.below(rank(record).into());
                 }
-                cut if record.key <= &cut.key[..] => break,
-                _ => at += 1,
+                _ if record.key <= &cut.key[..] => return cut.before,
+                _ => {}
             }
         }
-        self.cuts.get(at).map_or(self.last, |cut| cut.before)
+        self.last
     }
 }

@@ -114,7 +114,14 @@ impl<C: Consumer> Drain<'_, C> {
                         let entries = Entries::Sorted { data: sorted.data, form: sorted.form, places: sorted.places };
                         consumer.group(
                             state,
-                            &Group { key: sorted.key, shard, slot, shape: sorted.shape, entries },
+                            &Group {
+                                key: sorted.key,
+                                shard,
+                                slot,
+                                shape: sorted.shape,
+                                is_alike: sorted.is_alike,
+                                entries,
+                            },
                             turn,
                         )
                     },
@@ -130,7 +137,7 @@ impl<C: Consumer> Drain<'_, C> {
         let (shape, settled) = giant::settle(resources, giant, store)?;
         let (shard, slot) = lanes.place(giant.lane);
         let entries = Entries::Stored { extent: &settled.extent(0..1), control: &resources.workers.control };
-        let group = Group { key: &giant.key, shard, slot, shape: &shape, entries };
+        let group = Group { key: &giant.key, shard, slot, shape: &shape, is_alike: false, entries };
         resources.workers.run([Ok(())].into_iter(), &mut self.threads[..1], |Thread { totals, state, .. }, (), turn| {
             totals.keys += 1;
             totals.entries += shape.entries;

@@ -83,10 +83,10 @@ impl Settling<'_> {
                 }
                 shape.lock().unwrap().merge(sorted.shape);
                 // The key is known, so it is not stored with every entry again.
-                sorted
-                    .places
-                    .iter()
-                    .try_for_each(|place| feed.push(&Record { key: &[], ..place.record(sorted.data) }, turn))
+                for place in sorted.places {
+                    feed.push(&Record { key: &[], ..place.record(sorted.data) }, turn)?;
+                }
+                Ok(())
             })?;
             feed.end_task(turn, || Ok(()))
         })

@@ -8,6 +8,7 @@ mod arena;
 mod cuts;
 mod drain;
 mod giant;
+mod ladder;
 mod order;
 mod run;
 mod sorter;
@@ -33,6 +34,9 @@ pub struct Group<'a> {
     pub shard: usize,
     pub slot: u16,
     pub shape: &'a Shape,
+    /// All keys of one task that have this set differ only in their number of entries, as far as sizes
+    /// go: their names, fields and values have one length each, and any integers are the same.
+    pub is_alike: bool,
     entries: Entries<'a>,
 }
 

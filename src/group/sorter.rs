@@ -26,6 +26,8 @@ pub(super) struct Sorted<'a> {
     pub data: &'a [u8],
     /// The form of every record, if they share one.
     pub form: Option<Form>,
+    /// See [`Group::is_alike`](super::Group::is_alike).
+    pub is_alike: bool,
     pub places: &'a [Place],
 }
 
@@ -78,16 +80,28 @@ fn place_even(data: &[u8], form: Form, places: &mut Vec<Place>) -> bool {
         && are_alike(records().map(|record| record.value))
 }
 
-/// Nearly always, the records at one position are distinct entries of one key. Returns how many
-/// there are at the start of `places`, and whether that holds; `belongs` compares a record's key.
-#[inline(always)]
-fn stretch(places: &[Place], kind: Kind, mut belongs: impl FnMut(Place) -> bool) -> (usize, bool) {
-    let (mut previous, mut len, mut is_plain) = (places[0], 1, true);
-    while let Some(&next) = places.get(len).filter(|next| next.position() == previous.position()) {
-        is_plain &= belongs(next) & ((next.rank() != previous.rank()) | (kind == Kind::List));
-        (previous, len) = (next, len + 1);
+/// The records at the start of some places that share a position.
+struct Stretch {
+    len: usize,
+    /// Nearly always so: only keys whose hashes collide, or two types, share a position.
+    is_one_key: bool,
+    /// Whether some have the same rank, and so may be repeats.
+    has_ties: bool,
+}
+
+impl Stretch {
+    /// `belongs` says whether a record has the key and kind of the first.
+    #[inline(always)]
+    fn of(places: &[Place], mut belongs: impl FnMut(Place) -> bool) -> Self {
+        let (mut previous, mut stretch) = (places[0], Self { len: 1, is_one_key: true, has_ties: false });
+        while let Some(&next) = places.get(stretch.len).filter(|next| next.position() == previous.position()) {
+            stretch.is_one_key &= belongs(next);
+            stretch.has_ties |= next.rank() == previous.rank();
+            stretch.len += 1;
+            previous = next;
+        }
+        stretch
     }
-    (len, is_plain)
 }
 
 /// Where all entries have one shape, a key's shape follows from their number.
@@ -101,11 +115,20 @@ fn each_alike(
 ) -> Result<()> {
     while let Some(place) = rest.first() {
         let Record { lane, key, .. } = form.read(&data[place.offset()..]);
-        let (len, is_plain) = stretch(rest, form.kind, |next| same(form.read(&data[next.offset()..]).key, key));
+        let stretch = Stretch::of(rest, |next| same(form.read(&data[next.offset()..]).key, key));
         let places;
-        (places, rest) = rest.split_at_mut(len);
-        if is_plain {
-            each(Sorted { lane, key, shape: multiples.of(len), data, form: Some(form), places })?;
+        (places, rest) = rest.split_at_mut(stretch.len);
+        if stretch.is_one_key {
+            let places = if stretch.has_ties { distinct(data, form.kind, places) } else { places };
+            each(Sorted {
+                lane,
+                key,
+                shape: multiples.of(places.len()),
+                data,
+                form: Some(form),
+                is_alike: true,
+                places,
+            })?;
         } else {
             untangle(data, Some(form), places, &mut each)?;
         }
@@ -121,16 +144,15 @@ fn each_mixed(
     mut each: impl FnMut(Sorted<'_>) -> Result<()>,
 ) -> Result<()> {
     while let Some(place) = rest.first() {
-        let first = place.record(data);
-        let mut shape = Shape::new(first.kind);
-        shape.add(entry(&first));
-        let (len, is_plain) = stretch(
+        let Record { lane, kind, key, field, value } = place.record(data);
+        let mut shape = Shape::new(kind);
+        shape.add(Entry { field, value });
+        let stretch = Stretch::of(
             rest,
-            first.kind,
             #[inline(always)]
             |next| {
                 let record = next.record(data);
-                let belongs = record.kind == first.kind && same(record.key, first.key);
+                let belongs = record.kind == kind && same(record.key, key);
                 if belongs {
                     shape.add(entry(&record));
                 }
@@ -138,9 +160,13 @@ fn each_mixed(
             },
         );
         let places;
-        (places, rest) = rest.split_at_mut(len);
-        if is_plain {
-            each(Sorted { lane: first.lane, key: first.key, shape: &shape, data, form, places })?;
+        (places, rest) = rest.split_at_mut(stretch.len);
+        if stretch.is_one_key {
+            let places = if stretch.has_ties { distinct(data, kind, places) } else { places };
+            if places.len() < stretch.len {
+                shape = shape_of(data, kind, places);
+            }
+            each(Sorted { lane, key, shape: &shape, data, form, is_alike: false, places })?;
         } else {
             untangle(data, form, places, &mut each)?;
         }
@@ -184,44 +210,54 @@ pub(super) fn entry<'a>(record: &Record<'a>) -> Entry<'a> {
     Entry { field: record.field, value: record.value }
 }
 
-/// Deals with records at one position among which are repeats, or different keys or fields whose
-/// hashes collide. Left interleaved, those would make a duplicate key, on which a server aborts.
+fn shape_of(data: &[u8], kind: Kind, places: &[Place]) -> Shape {
+    let mut shape = Shape::new(kind);
+    places.iter().for_each(|place| shape.add(entry(&place.record(data))));
+    shape
+}
+
+/// Keeps the last record of each field of one key, or all of a list's.
 #[inline(never)]
+fn distinct<'a>(data: &[u8], kind: Kind, places: &'a mut [Place]) -> &'a [Place] {
+    if kind == Kind::List {
+        return places;
+    }
+    let field = |place: &Place| place.record(data).field;
+    let (mut kept, mut start) = (0, 0);
+    while let Some(first) = places.get(start).copied() {
+        let end = start + places[start..].iter().take_while(|place| place.rank() == first.rank()).count();
+        let is_one_field = places[start + 1..end].iter().all(|place| same(field(place), field(&first)));
+        if !is_one_field {
+            places[start..end].sort_unstable_by_key(|place| (field(place), *place));
+        }
+        for at in if is_one_field { end - 1 } else { start }..end {
+            if at + 1 == end || field(&places[at]) != field(&places[at + 1]) {
+                places[kept] = places[at];
+                kept += 1;
+            }
+        }
+        start = end;
+    }
+    &places[..kept]
+}
+
+/// Separates different keys at one position. Left interleaved, they would make a duplicate key, on
+/// which a server aborts.
+#[cold]
 fn untangle(
     data: &[u8],
     form: Option<Form>,
     places: &mut [Place],
     each: &mut dyn FnMut(Sorted<'_>) -> Result<()>,
 ) -> Result<()> {
-    let key = |place: &Place| place.record(data).key;
-    let field = |place: &Place| place.record(data).field;
-    // Both sorts are stable, and make one pass where nothing collides.
-    places.sort_by_key(key);
-    for places in places.chunk_by_mut(|a, b| same(key(a), key(b))) {
-        let first = places[0].record(data);
-        if let Some(other) = places.iter().map(|place| place.record(data).kind).find(|kind| *kind != first.kind) {
-            return Err(two_types(first.key, first.kind, other));
+    places.sort_unstable_by_key(|place| (place.record(data).key, *place));
+    for places in places.chunk_by_mut(|a, b| a.record(data).key == b.record(data).key) {
+        let Record { lane, kind, key, .. } = places[0].record(data);
+        if let Some(other) = places.iter().map(|place| place.record(data).kind).find(|other| *other != kind) {
+            return Err(two_types(key, kind, other));
         }
-        places.chunk_by_mut(|a, b| a.rank() == b.rank()).for_each(|tied| tied.sort_by_key(field));
-        let mut shape = Shape::new(first.kind);
-        for at in 0..places.len() {
-            let place = places[at];
-            let replaces = |next: &Place| {
-                first.kind != Kind::List && next.rank() == place.rank() && same(field(next), field(&place))
-            };
-            if !places.get(at + 1).is_some_and(replaces) {
-                places[shape.entries as usize] = place;
-                shape.add(entry(&place.record(data)));
-            }
-        }
-        each(Sorted {
-            lane: first.lane,
-            key: first.key,
-            shape: &shape,
-            data,
-            form,
-            places: &places[..shape.entries as usize],
-        })?;
+        let places = distinct(data, kind, places);
+        each(Sorted { lane, key, shape: &shape_of(data, kind, places), data, form, is_alike: false, places })?;
     }
     Ok(())
 }
