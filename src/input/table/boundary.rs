@@ -66,3 +66,28 @@ fn scan(text: &[u8], mut at: usize, dialect: Delimited) -> Option<usize> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::dialect::{Dialect, Quoting};
+    use super::super::split::Splitter;
+    use super::*;
+    use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+    #[test]
+    fn agrees_with_splitting_from_the_start() {
+        for seed in 0..600u64 {
+            let bytes: &[u8] =
+                [&b"aa,\"\n"[..], b"a,\"\"\"\n ", b"aaaaaaaaaaaaaaaaaaaaaa,,,,\n\n\""][seed as usize % 3];
+            let pick = |n: u64| bytes[xxh3_64_with_seed(&n.to_le_bytes(), seed) as usize % bytes.len()];
+            let text: Vec<u8> = (0..seed * 5).map(pick).collect();
+            let dialect = Delimited { delimiter: b',', padded: seed % 2 == 0, quoting: Quoting::On, nulls: false };
+            let (mut splitter, mut expected) = (Splitter::new(&text, Dialect::Delimited(dialect)), None);
+            while !splitter.is_done() {
+                splitter.record(Dialect::Delimited(dialect), &mut [], &mut Vec::new());
+                expected = Some(splitter.at).filter(|&end| end <= text.len()).or(expected);
+            }
+            assert_eq!(last_end(&text, dialect), expected, "seed {seed}");
+        }
+    }
+}

@@ -94,11 +94,16 @@ impl<'a> Inference<'a> {
     /// The reading with `byte` as the delimiter, padded if a space follows it wherever a cell does.
     fn delimited_reading(&self, byte: u8) -> Reading<'a> {
         let plain = self.reading(self.delimited(Delimiter { byte, padded: false }));
-        let pads = |row: &Row<'_>| row.cells.iter().take(row.record.filled).skip(1).all(|cell| cell.starts_with(b" "));
+        let pads = |row: &&Row<'_>| row.cells.iter().take(row.record.filled).skip(1).all(|cell| cell.starts_with(b" "));
         let rows: Vec<_> = plain.sample.rows.iter().filter(|row| row.record.filled > 1).collect();
-        // Quotes after the padding hide delimiters, so a row that has them need only start padded.
-        let padded = |row: &&Row<'_>| pads(row) || row.has_stray && row.cells[1].starts_with(b" ");
-        match byte.is_ascii_punctuation() && rows.len() > 1 && rows.iter().all(padded) {
+        // Quotes hide delimiters or stand in place of the padding, so their rows say little.
+        let may_pad = |row: &&Row<'_>| pads(row) || row.has_quoted || row.has_stray && row.cells[1].starts_with(b" ");
+        match byte.is_ascii_punctuation()
+            && rows.len() > 1
+            && pads(&rows[0])
+            && !rows[0].has_quoted
+            && rows.iter().all(may_pad)
+        {
             true => self.reading(self.delimited(Delimiter { byte, padded: true })),
             false => plain,
         }
@@ -111,6 +116,9 @@ impl<'a> Inference<'a> {
         };
         let mut readings: Vec<_> =
             DELIMITERS.into_iter().filter(possible).map(|byte| self.delimited_reading(byte)).collect();
+        if let Some(empty) = readings.iter().find(|reading| reading.sample.rows.is_empty()) {
+            return Ok(empty.sample.dialect);
+        }
         let spaces = self.reading(Dialect::Spaces);
         let spaces_fit = format != Some(InputFormat::Csv) && spaces.divided >= 50;
         if readings.iter().any(|reading| reading.has_names) {

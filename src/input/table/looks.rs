@@ -2,6 +2,7 @@
 
 use super::sample::Row;
 use crate::error::excerpt;
+use crate::input::text::BOM;
 
 /// Words that head columns far more often than they fill them.
 const HEADINGS: &str = "account address age amount appid category city code comment count country customer data date \
@@ -46,43 +47,59 @@ pub enum Looks {
 }
 
 pub fn looks(row: &Row<'_>, below: &[Row<'_>]) -> Looks {
-    // Exports that were joined end to end repeat their header.
-    let below: Vec<_> = below.iter().filter(|other| !other.raw.ends_with(row.raw)).collect();
-    if row.raw.starts_with(b"#")
-        && !below.is_empty()
-        && !below[below.len() / 2..].iter().any(|row| row.raw.starts_with(b"#"))
-    {
+    match by_values(row, below) {
+        Looks::Unclear if has_headings(row) && !others(row, below).any(has_headings) => {
+            Looks::Header(format!("{} reads like column names", excerpt(row.raw)))
+        }
+        looks => looks,
+    }
+}
+
+/// How `row` looks by comparison with the values below it alone.
+pub fn by_values(row: &Row<'_>, below: &[Row<'_>]) -> Looks {
+    let is_comment = |row: &Row<'_>| row.raw.starts_with(b"#");
+    if is_comment(row) && !below.is_empty() && !others(row, &below[below.len() / 2..]).any(is_comment) {
         return Looks::Header("it starts with #".to_owned());
     }
     let (mut unlike, mut alike) = (None, false);
     for (index, cell) in row.cells.iter().map(|cell| cell.trim_ascii()).enumerate().filter(|(_, cell)| is_value(cell)) {
-        let values = below.iter().filter_map(|row| row.cells.get(index)).map(|cell| cell.trim_ascii());
+        let values = others(row, below).filter_map(|row| row.cells.get(index)).map(|cell| cell.trim_ascii());
         let values: Vec<_> = values.filter(|cell| is_value(cell)).collect();
-        let is_data = TRAITS[..DATA_TRAITS].iter().any(|kind| (kind.test)(cell));
-        if is_data || values.contains(&cell) {
+        let recurs = values.iter().filter(|value| **value == cell).count() > 1;
+        if recurs || TRAITS[..DATA_TRAITS].iter().any(|kind| (kind.test)(cell)) {
             // Years head columns too, after a first column of labels.
-            alike |= !(unlike.is_some() && matches!(cell, [b'1' | b'2', b'9' | b'0', _, _, ..]));
-        } else if let Some(plural) = difference(cell, &values).filter(|_| unlike.is_none() && is_label(cell)) {
-            unlike = Some(format!("column {} is {} where the rows below hold {plural}", index + 1, excerpt(cell)));
+            alike |=
+                !(unlike.is_some() && matches!(cell, [b'1' | b'2', b'9' | b'0', _, _] | [b'2', b'0', _, _, b'-', ..]));
+        } else if let Some(plural) = difference(cell, &values).filter(|_| is_label(cell)) {
+            let reason = format!("column {} is {} where the rows below hold {plural}", index + 1, excerpt(cell));
+            if is_heading(cell) && index == 0 && plural == TRAITS[0].plural {
+                return Looks::Header(reason);
+            }
+            unlike.get_or_insert(reason);
         }
     }
-    match unlike {
-        _ if alike => Looks::Record,
-        Some(reason) => Looks::Header(reason),
-        None if has_headings(row) && !below.iter().any(|row| has_headings(row)) => {
-            Looks::Header(format!("{} reads like column names", excerpt(row.raw)))
-        }
-        None => Looks::Unclear,
-    }
+    if alike { Looks::Record } else { unlike.map_or(Looks::Unclear, Looks::Header) }
+}
+
+/// The rows `below` but for repeats of `row`, which exports that were joined end to end have.
+fn others<'a, 'b>(row: &'a Row<'b>, below: &'a [Row<'b>]) -> impl Iterator<Item = &'a Row<'b>> {
+    below.iter().filter(|other| other.raw.strip_prefix(BOM).unwrap_or(other.raw) != row.raw)
 }
 
 /// Whether most cells are well-known column names.
 pub fn has_headings(row: &Row<'_>) -> bool {
-    let is_heading = |cell: &&Vec<u8>| {
-        let last_word = cell.trim_ascii().rsplit(|byte| b" _-.".contains(byte)).next().unwrap_or_default();
-        HEADINGS.split(' ').any(|heading| last_word.eq_ignore_ascii_case(heading.as_bytes()))
-    };
-    2 * row.cells.iter().filter(is_heading).count() > row.record.filled
+    2 * row.cells.iter().filter(|cell| is_heading(cell)).count() > row.record.filled
+}
+
+fn is_heading(cell: &[u8]) -> bool {
+    let last_word = cell.trim_ascii().rsplit(|byte| b" _-.".contains(byte)).next().unwrap_or_default();
+    HEADINGS.split(' ').any(|heading| last_word.eq_ignore_ascii_case(heading.as_bytes()))
+}
+
+/// Whether all rows but one start with a value that has a digit, so that a word there is out of place.
+pub fn starts_with_ids(rows: &[Row<'_>]) -> bool {
+    let ids = rows.iter().filter(|row| row.cells[0].iter().any(u8::is_ascii_digit)).count();
+    ids > 0 && ids + 1 >= rows.len()
 }
 
 /// What nearly all `values` are and `cell` is not.

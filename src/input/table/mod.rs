@@ -1,9 +1,11 @@
 //! Tables as text: words, checksum lists, and CSV with its dialects.
 //!
 //! `infer` picks a dialect and `columns` a header, both from a `sample` of the opening rows. Then
-//! `boundary` cuts chunks, `split` finds their cells, and `rows` makes batches of them.
+//! `boundary` cuts chunks, `split` finds their cells, `rows` makes batches of them, and
+//! `checks` finds the bad ones.
 
 mod boundary;
+mod checks;
 mod columns;
 mod dialect;
 mod infer;
@@ -19,10 +21,11 @@ use super::options::{Delimiter, Options};
 use super::text::Validity;
 use crate::error::{Error, Result};
 use crate::units::Count;
+use checks::Totals;
 use columns::Columns;
 use dialect::Dialect;
 use infer::Inference;
-use looks::{Looks, looks};
+use looks::{Looks, by_values, starts_with_ids};
 use rows::{PassedOver, Table};
 use sample::{Row, Sample};
 use std::sync::Arc;
@@ -71,7 +74,7 @@ impl Tables {
         }
         self.passed_over.titles.fetch_add(index.unwrap_or(0) as u64, Relaxed);
         // A single word that heads other words may well be one of them too.
-        let is_distinct = |row: &&Row<'_>| row.record.filled > 1 || matches!(looks(row, below), Looks::Header(_));
+        let is_distinct = |row: &&Row<'_>| row.record.filled > 1 || matches!(by_values(row, below), Looks::Header(_));
         let table = Table {
             dialect,
             columns,
@@ -79,6 +82,9 @@ impl Tables {
             validity,
             header: header.filter(is_distinct).map(|header| header.raw.to_vec()),
             passed_over: Arc::clone(&self.passed_over),
+            totals: header
+                .filter(|header| header.record.filled > 1)
+                .map(|_| if starts_with_ids(below) { Totals::Any } else { Totals::WithGaps }),
         };
         Ok(Some((Arc::new(table), start.unwrap_or_default())))
     }
@@ -92,7 +98,7 @@ impl Tables {
         options: &Options,
     ) -> Result<()> {
         let invalid = header.cells.iter().position(|cell| options.wanted.all && !validity.allows(cell));
-        let fault = header.record.flaw.map(rows::quoting_fault);
+        let fault = header.record.flaw.map(checks::quoting_fault);
         if let Some(fault) = fault.or(invalid.map(|index| validity.fault(0, index + 1, &header.cells[index]))) {
             let error = Error::data(format!("{}: {}", columns::position(name, header), fault.cause));
             return Err(error.with_hint(fault.hint.unwrap_or_default()));

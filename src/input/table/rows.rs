@@ -1,16 +1,21 @@
 //! A table's records as batches of rows.
 
 use super::boundary;
-use super::columns::{Columns, Width};
+use super::checks::{Totals, quoting_fault};
+use super::columns::Columns;
 use super::dialect::{Delimited, Dialect, Quoting};
 use super::sample::append_cell;
-use super::split::{Flaw, Record, Splitter, is_quoted};
-use crate::batch::{Batch, Each, Fault, Rows, Span, Wanted};
-use crate::error::{Result, excerpt};
+use super::scan::repeating;
+use super::split::{Record, Splitter};
+use crate::batch::{BATCH_ROWS, Batch, Each, Origin, Rows, Span, Wanted};
+use crate::error::Result;
 use crate::input::lines::{Parser, last_line_end};
 use crate::input::text::{BOM, Validity};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// A run of like lines ends its batch, so a shorter one is not worth having.
+const MIN_REPEATS: usize = 128;
 
 /// Counts of the rows that are neither records nor blank lines.
 #[derive(Default)]
@@ -28,6 +33,8 @@ pub struct Table {
     /// The header as it stood, if a repeat of it is to be passed over.
     pub header: Option<Vec<u8>>,
     pub passed_over: Arc<PassedOver>,
+    /// `None` for a table that no spreadsheet made.
+    pub totals: Option<Totals>,
 }
 
 impl Parser for Table {
@@ -80,16 +87,61 @@ impl Table {
                     rows.columns.iter_mut().zip(indices).for_each(|(column, &index)| column.push(cells[index]));
                     if self.wanted.all {
                         self.push_pairs(text, &cells[..record.count.min(cells.len())], rows);
+                    } else if rows.len() == 1
+                        && is_plain
+                        && escaped.is_empty()
+                        && splitter.line == record.origin.line + 1
+                    {
+                        let len = splitter.at - raw.start as usize;
+                        let lines = self.push_repeats(text, len, rows);
+                        if lines > 0 {
+                            splitter.skip(lines, len);
+                            break;
+                        }
                     }
                 }
             }
-            self.check_values(text, &text[start..splitter.at.min(text.len())], rows);
+            self.check_totals(text, rows);
+            self.check_values(text, &text[start..splitter.at.min(text.len())], splitter.all_ascii(), rows);
             let data = if escaped.is_empty() { text } else { self.unescape(text, &escaped, rows, &mut unescaped) };
             each(Batch { rows, data, names: &self.columns.names, raw: text })?;
             rows.reset(indices.len());
             escaped.clear();
         }
         Ok(splitter.line.into())
+    }
+
+    /// Lines of digests and ids tend to have their separators in the same places. Adds those that follow
+    /// the batch's only row, a plain line of `len` bytes, without splitting them, and returns their number.
+    #[inline(never)]
+    fn push_repeats(&self, text: &[u8], len: usize, rows: &mut Rows) -> usize {
+        let first = rows.origins[0];
+        let text = &text[first.raw.start as usize..];
+        let by_separators_alone = match self.dialect {
+            Dialect::Spaces => true,
+            Dialect::Checksums => false,
+            Dialect::Delimited(dialect) => {
+                dialect.quoting != Quoting::Doubtful || !text[..first.raw.len()].contains(&b'"')
+            }
+        };
+        if !by_separators_alone || text.get(len - 1) != Some(&b'\n') {
+            return 0;
+        }
+        let text = &text[..text.len().min(BATCH_ROWS * len)];
+        let lines = repeating(text, len, self.dialect.delimiter().unwrap_or(b' ')) / len;
+        if lines < MIN_REPEATS {
+            return 0;
+        }
+        let moved =
+            |span: Span, line: u32| Span { start: span.start + line * len as u32, end: span.end + line * len as u32 };
+        let following = 1..lines as u32 + 1;
+        rows.origins
+            .extend(following.clone().map(|line| Origin { line: first.line + line, raw: moved(first.raw, line) }));
+        for column in &mut rows.columns {
+            let cell = column[0];
+            column.extend(following.clone().map(|line| moved(cell, line)));
+        }
+        lines
     }
 
     /// Whether a record that is out of the ordinary is good. If not, passes over it or adds it as bad.
@@ -121,46 +173,6 @@ impl Table {
         rows.end_pairs();
     }
 
-    fn has_nulls(&self) -> bool {
-        matches!(self.dialect, Dialect::Delimited(Delimited { nulls: true, .. }))
-    }
-
-    fn is_null(&self, text: &[u8], cell: Span) -> bool {
-        self.has_nulls() && cell.of(text) == b"\\N" && !is_quoted(text, cell)
-    }
-
-    /// Finds nulls and invalid text. Cells are looked at only if the batch's `stretch` of `text` has any.
-    #[inline(never)]
-    fn check_values(&self, text: &[u8], stretch: &[u8], rows: &mut Rows) {
-        let is_ascii = encoding_rs::mem::is_ascii(stretch);
-        if !is_ascii && !matches!(self.validity, Validity::Any) && memchr::memmem::find(stretch, BOM).is_some() {
-            drop_marks(text, rows);
-        }
-        let is_valid = is_ascii || self.validity.allows(stretch);
-        if is_valid && !(self.has_nulls() && memchr::memchr(b'\\', stretch).is_some()) {
-            return;
-        }
-        let mut faults = std::mem::take(&mut rows.faults);
-        let is_invalid = |cell: Span| !is_valid && !self.validity.allows(cell.of(text));
-        for (column, cells) in self.wanted.columns.iter().zip(&rows.columns) {
-            for (row, &cell) in cells.iter().enumerate() {
-                if self.is_null(text, cell) {
-                    faults.push(Fault::new(row, format!("column {column} is null")));
-                } else if is_invalid(cell) {
-                    faults.push(self.validity.fault(row, column, cell.of(text)));
-                }
-            }
-        }
-        for row in (0..rows.len()).filter(|_| self.wanted.all) {
-            if let Some((name, cell)) = rows.pairs_of(row).iter().find(|(_, cell)| is_invalid(*cell)) {
-                faults.push(self.validity.fault(row, name.of(&self.columns.names).escape_ascii(), cell.of(text)));
-            }
-        }
-        faults.sort_by_key(|fault| fault.row);
-        faults.dedup_by_key(|fault| fault.row);
-        rows.faults = faults;
-    }
-
     /// Copies every value to `out`, since a batch's values share one buffer, and points the rows there.
     #[inline(never)]
     fn unescape<'a>(&self, text: &[u8], escaped: &[Span], rows: &mut Rows, out: &'a mut Vec<u8>) -> &'a [u8] {
@@ -171,56 +183,5 @@ impl Table {
             *cell = Span::new(start, out.len());
         }
         out
-    }
-
-    fn width_fault(&self, record: &Record, raw: &[u8]) -> Fault {
-        let Width { usual, needed, from_header, .. } = self.columns.width;
-        let (count, shown) = (record.count, excerpt(raw));
-        let has = format!("the line has {count} column{}", if count == 1 { "" } else { "s" });
-        if count < needed {
-            let hint = format!("the file was read as {}; if that is wrong, give --delimiter", self.dialect);
-            return Fault::new(0, format!("{has}, so column {needed} is missing: {shown}")).with_hint(hint);
-        }
-        let others = if from_header { "the header has" } else { "other lines have" };
-        let fault = Fault::new(0, format!("{has}, and {others} {usual}: {shown}"));
-        match self.dialect {
-            _ if count < usual => fault,
-            Dialect::Delimited(Delimited { quoting: Quoting::Off, .. }) => fault,
-            Dialect::Delimited(_) => fault.with_hint("a value that holds the delimiter must be in double quotes"),
-            _ => fault.with_hint(r"a value with spaces would be cut short: separate the columns with tabs or commas, or keep whole lines with --delimiter '\t'"),
-        }
-    }
-}
-
-/// Files that were joined end to end keep their byte-order marks, which are no part of a value.
-fn drop_marks(text: &[u8], rows: &mut Rows) {
-    let Rows { origins, columns, pairs, pair_ends, faults } = rows;
-    for (row, origin) in origins.iter().enumerate().filter(|(_, origin)| origin.raw.of(text).starts_with(BOM)) {
-        if origin.raw.of(text).get(BOM.len()) == Some(&b'"') && faults.iter().all(|fault| fault.row != row) {
-            let fault = Fault::new(row, "a byte-order mark stands before a quote, as where files were joined");
-            faults.push(fault.with_hint("name the separate files as inputs"));
-        }
-        let first_pair =
-            pairs.get_mut(row.checked_sub(1).and_then(|row| pair_ends.get(row)).map_or(0, |&end| end as usize));
-        for cell in columns.iter_mut().map(|column| &mut column[row]).chain(first_pair.map(|(_, value)| value)) {
-            if cell.start == origin.raw.start && cell.len() >= BOM.len() {
-                cell.start += BOM.len() as u32;
-            }
-        }
-    }
-}
-
-pub fn quoting_fault(flaw: Flaw) -> Fault {
-    const HINT: &str = "write a quote inside quotes as \"\"; if quotes are ordinary characters here, \
-                        use --input-format text with --delimiter";
-    match flaw {
-        Flaw::Trailing => Fault::new(0, "text follows the closing quote of a value").with_hint(HINT),
-        Flaw::Runaway => {
-            Fault::new(0, "a quote opens here and is not closed before a later line's quote").with_hint(HINT).fatal()
-        }
-        Flaw::Unclosed => Fault::new(0, "a quote opens in this record and is never closed").with_hint(HINT).fatal(),
-        Flaw::Doubtful => Fault::new(0, "cannot tell whether the quotes in this line are part of a value")
-            .with_hint("add --input-format text to keep them, or --input-format csv to take them off")
-            .fatal(),
     }
 }

@@ -75,7 +75,10 @@ impl<'a> Sample<'a> {
             |&index: &usize| options.has_names() && self.rows[index].names_found(options) == options.names().count();
         let found: Vec<usize> = (0..self.rows.len()).filter(has_all).collect();
         let width = usual_width(&self.rows[found.first()? + 1..], 1);
-        let fits = |index: &&usize| width.is_some_and(|width| self.rows[**index].spans(width));
+        let fits = |index: &&usize| {
+            let row = &self.rows[**index];
+            width.is_some_and(|width| row.spans(width) && row.record.filled >= width.min(2))
+        };
         // Only words or a lone cell make a title. Otherwise a later match is data that repeats a name.
         let may_be_title = self.dialect == Dialect::Spaces || self.rows[found[0]].record.filled == 1;
         found.iter().find(fits).filter(|_| may_be_title).or(found.first()).copied()

@@ -54,6 +54,20 @@ impl<'a> Splitter<'a> {
         self.at >= self.text.len()
     }
 
+    /// Whether the text that has been read is known to be ASCII.
+    #[inline(always)]
+    pub fn all_ascii(&self) -> bool {
+        self.separators.all_ascii
+    }
+
+    /// Moves past `lines` ASCII lines of `len` bytes each.
+    #[inline(always)]
+    pub fn skip(&mut self, lines: usize, len: usize) {
+        self.at += lines * len;
+        self.line += lines as u32;
+        self.separators.seek(self.at);
+    }
+
     /// Reads a record, and adds to `escaped` its cells that need [`unescape`].
     #[inline(always)]
     pub fn record(&mut self, dialect: Dialect, cells: &mut [Span], escaped: &mut Vec<Span>) -> Record {
