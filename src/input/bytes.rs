@@ -8,8 +8,8 @@ use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-/// A page fault also maps the pages up to this many bytes before it, which may have been released.
-const FAULT_AROUND: usize = 64 << 10;
+/// A page fault may map the whole aligned block of this size around it, pages that were released included.
+pub const FAULT_BLOCK: usize = 2 << 20;
 
 pub type Reader = Box<dyn Read + Send>;
 
@@ -180,10 +180,11 @@ impl Drop for Stretch {
     /// Mapped pages count as resident until they are released.
     fn drop(&mut self) {
         if let Self::Mapped(map, range) = self {
-            let start = range.start.saturating_sub(FAULT_AROUND);
+            let start = range.start - range.start % FAULT_BLOCK;
+            let end = range.end.next_multiple_of(FAULT_BLOCK).min(map.len());
             // SAFETY: the mapping is shared and read-only, so a released page that a neighbouring
             // stretch still borrows is read back from the file with the same contents.
-            let _ = unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, range.end - start) };
+            let _ = unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, end - start) };
         }
     }
 }

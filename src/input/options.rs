@@ -1,5 +1,6 @@
 //! A job's input options, checked once, and the limits on input.
 
+use super::bytes::FAULT_BLOCK;
 use crate::batch::{ColumnRef, Wanted};
 use crate::error::{Error, Result, excerpt};
 use crate::job::{InputFormat, Job};
@@ -46,7 +47,8 @@ impl Options {
             header: job.header,
             encoding: job.encoding.as_deref().filter(|_| !binary).map(encoding).transpose()?,
             binary,
-            map: !job.no_mmap,
+            // With smaller chunks, what a fault maps would dwarf the memory that they are meant to take.
+            map: !job.no_mmap && chunk_size >= FAULT_BLOCK,
             temp_dir: job.temp_dir.clone().unwrap_or_else(std::env::temp_dir),
             chunk_size: chunk_size.max(1),
             record_limit: (CHUNKS_PER_RECORD * chunk_size).clamp(MIN_RECORD_LIMIT, MAX_RECORD_LIMIT),

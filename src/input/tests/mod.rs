@@ -53,7 +53,7 @@ fn drain(source: &mut dyn Source) -> Result<Vec<String>> {
 /// The rows, or one line `?message / hint` for an error. They must not depend on how the file is read.
 fn read_path(path: &Path, columns: &str, job: &Job) -> Vec<String> {
     let [first, others @ ..] =
-        [(1 << 20, false), (1 << 20, true), (7, false), (61, true)].map(|(chunk_size, no_mmap)| {
+        [(2 << 20, false), (1 << 20, true), (7, true), (61, true)].map(|(chunk_size, no_mmap)| {
             let job = Job { inputs: vec![path.to_owned()], no_mmap, ..job.clone() };
             let rows = super::open(&job, &wanted(columns), chunk_size).and_then(|mut source| drain(&mut *source));
             rows.unwrap_or_else(|error| vec![format!("?{error} / {}", error.hint().unwrap_or(""))])

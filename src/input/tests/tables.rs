@@ -179,11 +179,18 @@ fn a_first_row_unlike_the_rest_is_never_stored_silently() {
 }
 
 #[test]
+fn a_mapped_file_is_cut_between_records() {
+    let value = format!("{}\n", "x".repeat(999)).repeat(10);
+    let rows = read(format!("k,\"{value}\"\r\n").repeat(500), "2", "");
+    assert!(rows == vec![value; 500]);
+}
+
+#[test]
 fn limits() {
-    let long = "x".repeat(17 << 20);
+    let long = "x".repeat(33 << 20);
     check(&[
         (format!("a,b\nc,{long}\n"), "1", "d=, no-header", &["a", "!2: the limit for a record"]),
-        (format!("a,b\nc,\"d\n{}", "e,f\n".repeat(5 << 20)), "1", "", &["a", "!2: is not closed within"]),
+        (format!("a,b\nc,\"d\n{}", "e,f\n".repeat(9 << 20)), "1", "", &["a", "!2: is not closed within"]),
         ("a,".repeat(70_000), "1", "", &["? more than 65536 columns"]),
         ("a\n".into(), "70000", "", &["? the limit is 65536"]),
         (format!("a,{}\nb,c\n", &long[..500_000]), "1", "", &["a", "b"]),
