@@ -26,7 +26,7 @@ impl Entry<'_> {
 }
 
 /// Totals over the fields, or over the values, of one key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Strings {
     pub bytes: u64,
     /// Bytes that they take as listpack elements.
@@ -84,7 +84,7 @@ fn scale(total: u64, from: u64, to: u64) -> u64 {
 }
 
 /// The size and make-up of one key's distinct entries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Shape {
     pub kind: Kind,
     /// Fields, members, elements or bits written; 1 for a string.

@@ -108,13 +108,12 @@ impl Profile {
 /// The few largest keys, largest first. Among equals, the lowest slot and then the lowest name win.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Largest {
-    #[serde(skip)]
     keys: Vec<Ranked>,
     /// The rank of the last, once the list is full.
     floor: u64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 struct Ranked {
     rank: u64,
     name: Vec<u8>,

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 /// How deep `include` lines may nest; only a loop gets there.
 const MAX_INCLUDE_DEPTH: usize = 16;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Config {
     pub limits: Limits,
     pub list_compress_depth: u64,

@@ -32,7 +32,7 @@ pub fn successor_share(len: u64) -> u64 {
 }
 
 /// Bytes that scores take in a packed sorted set, where all but whole numbers are text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Scores {
     /// In a listpack, with the fewest digits that read back the same.
     pub packed: u64,
