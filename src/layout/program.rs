@@ -75,6 +75,16 @@ impl Program {
         self.widths.get().is_some()
     }
 
+    /// What the first good record has set, for [`prime`](Self::prime) in another process.
+    pub fn widths(&self) -> Option<&[usize]> {
+        self.widths.get().map(Vec::as_slice)
+    }
+
+    /// Takes the [`widths`](Self::widths) of the same program, which has seen the first good record.
+    pub fn prime(&mut self, widths: Vec<usize>) {
+        self.widths = widths.into();
+    }
+
     fn add(&mut self, operation: Operation) -> Node {
         *self.known.entry(operation).or_insert_with_key(|operation| {
             self.operations.push(operation.clone());
