@@ -49,6 +49,8 @@ pub mod report;
 mod resources;
 mod shape;
 mod shard;
+#[doc(hidden)]
+pub mod spark;
 mod table;
 mod target;
 mod units;

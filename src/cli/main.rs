@@ -6,9 +6,11 @@ mod estimate;
 mod flags;
 mod load;
 mod lookup;
+mod manual;
 mod plan;
 mod sample;
 mod signals;
+mod spark;
 mod verify;
 
 use clap::{Parser, Subcommand};
@@ -45,6 +47,9 @@ enum Command {
     Verify(verify::Args),
     Lookup(lookup::Args),
     Sample(sample::Args),
+    Manual(manual::Args),
+    #[command(hide = true, subcommand)]
+    Spark(spark::Step),
 }
 
 fn main() -> ExitCode {
@@ -58,6 +63,8 @@ fn main() -> ExitCode {
         Command::Verify(args) => args.run(&console),
         Command::Lookup(args) => args.run(&console),
         Command::Sample(args) => args.run(&console),
+        Command::Manual(args) => args.run(),
+        Command::Spark(step) => step.run(&console),
     };
     match verdict {
         Ok(Verdict::Yes) => ExitCode::SUCCESS,

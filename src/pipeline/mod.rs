@@ -2,10 +2,11 @@
 //! its keys to whatever writes, prices, loads or checks them.
 
 mod emit;
+mod gather;
 mod ingest;
 mod rejects;
 
-pub use ingest::Intake;
+pub use ingest::{Intake, check_enough};
 
 use crate::batch::Source;
 use crate::control::Control;

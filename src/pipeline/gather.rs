@@ -1,0 +1,29 @@
+//! The first half of a job whose records another process has made.
+
+use super::{Dataset, Intake, Setup};
+use crate::error::Result;
+use crate::group::Filling;
+use crate::record::Record;
+use crate::shard::Lanes;
+use std::ops::Range;
+
+impl Setup {
+    /// Stores `chunks` of whole packed records, which are in input order and lie within `lanes`. Of the
+    /// intake, only the writes are known.
+    pub fn gather(
+        &self,
+        lanes: Range<u32>,
+        chunks: impl Iterator<Item = Result<Vec<u8>>> + Send,
+    ) -> Result<Dataset<'_>> {
+        let resources = &self.resources;
+        let filling = Filling::new(resources, lanes, None);
+        let mut feeds = resources.workers.states(|| (filling.feed(), 0));
+        resources.workers.run(chunks, &mut feeds, |(feed, writes), chunk, turn| {
+            *writes += Record::all(&chunk).count() as u64;
+            feed.push_packed(chunk.len(), |to| to.copy_from_slice(&chunk), turn)?;
+            feed.end_task(turn, || Ok(()))
+        })?;
+        let intake = Intake { writes: feeds.into_iter().map(|(_, writes)| writes).sum(), ..Intake::default() };
+        Ok(Dataset { setup: self, intake, lanes: Lanes::new(&self.sharding), store: filling.finish()? })
+    }
+}
