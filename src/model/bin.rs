@@ -13,7 +13,7 @@ pub const EMBEDDED_VALUE: u64 = 44;
 const MAX_HEADER: u64 = 48;
 
 /// What kind of key a part belongs to, as far as that can be said without knowing the server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Form {
     /// A string from 0 to 9999, for which some servers share one object.
     SmallInteger,
@@ -30,10 +30,13 @@ pub enum Form {
     Hash,
     SmallZset,
     Zset,
-    /// Whether the list stays one bare listpack when it is restored, and when commands build it.
-    List {
-        bare: [bool; 2],
-    },
+    /// One bare listpack where lists have that encoding, and otherwise a chain of nodes.
+    SmallList,
+    /// The same if it is restored, but a chain if commands build it.
+    SmallIfRestored,
+    /// The other way round.
+    SmallIfPushed,
+    List,
 }
 
 impl Form {
@@ -44,13 +47,13 @@ impl Form {
             Self::Intset | Self::SmallSet | Self::SmallPlainSet | Self::Set => Kind::Set,
             Self::SmallHash | Self::Hash => Kind::Hash,
             Self::SmallZset | Self::Zset => Kind::Zset,
-            Self::List { .. } => Kind::List,
+            Self::SmallList | Self::SmallIfRestored | Self::SmallIfPushed | Self::List => Kind::List,
         }
     }
 }
 
 /// One part of a key. Lengths have been through [`length`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Part {
     /// A key with its object. The value, unless it is an integer, is in other parts.
     Key(u32),
@@ -71,7 +74,7 @@ pub enum Part {
 }
 
 /// Allocator classes of one packed value, in units of eight bytes. Zero where a server does not have it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sizes {
     pub ziplist: u32,
     pub listpack: u32,
@@ -90,7 +93,7 @@ impl Sizes {
 }
 
 /// What decides how a collection's table grows while it is filled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Filling {
     pub entries: u64,
     /// Entries in the first command.
@@ -138,36 +141,63 @@ impl Sums {
 /// Every bin that holds anything.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Vec<(Form, Part, Sums)>", into = "Vec<(Form, Part, Sums)>")]
-pub struct Bins(FxHashMap<(Form, Part), Sums>);
+pub struct Bins(FxHashMap<u128, (Form, Part, Sums)>);
 
 impl Bins {
     /// Counts `times` parts, each with these [`Sums`].
     #[inline(always)]
     pub fn add(&mut self, form: Form, part: Part, bytes: u64, other: u64, times: f64) {
-        let one = Sums { count: 1.0, bytes: bytes as f64, other: other as f64 };
-        self.0.entry((form, part)).or_default().add(one, times);
+        self.add_sums(form, part, Sums { count: 1.0, bytes: bytes as f64, other: other as f64 }, times);
+    }
+
+    #[inline(always)]
+    fn add_sums(&mut self, form: Form, part: Part, sums: Sums, times: f64) {
+        match self.0.get_mut(&code(form, part)) {
+            Some((_, _, total)) => total.add(sums, times),
+            None => self.open(form, part).add(sums, times),
+        }
+    }
+
+    #[cold]
+    fn open(&mut self, form: Form, part: Part) -> &mut Sums {
+        &mut self.0.entry(code(form, part)).or_insert((form, part, Sums::default())).2
     }
 
     pub fn merge(&mut self, other: &Self, times: f64) {
-        for (bin, sums) in &other.0 {
-            self.0.entry(*bin).or_default().add(*sums, times);
-        }
+        other.0.values().for_each(|&(form, part, sums)| self.add_sums(form, part, sums, times));
     }
 
     /// Adds the parts of `other` under another form.
     pub fn merge_as(&mut self, form: Form, other: &Self, times: f64) {
-        for ((_, part), sums) in &other.0 {
-            self.0.entry((form, *part)).or_default().add(*sums, times);
-        }
+        other.0.values().for_each(|&(_, part, sums)| self.add_sums(form, part, sums, times));
     }
 
     /// In an order that depends on the contents alone.
     pub fn sorted(&self) -> Vec<(Form, Part, Sums)> {
-        let filled = self.0.iter().filter(|(_, sums)| sums.count > 0.0);
-        let mut bins: Vec<_> = filled.map(|(&(form, part), &sums)| (form, part, sums)).collect();
-        bins.sort_unstable_by_key(|&(form, part, _)| (form, part));
+        let mut bins: Vec<_> = self.0.values().filter(|(_, _, sums)| sums.count > 0.0).copied().collect();
+        bins.sort_unstable_by_key(|&(form, part, _)| code(form, part));
         bins
     }
+}
+
+/// A bin as one number. Every key of a build is looked up, and hashing and comparing the enums
+/// themselves takes several times as long.
+#[inline(always)]
+fn code(form: Form, part: Part) -> u128 {
+    let (tag, low, high): (u8, u64, u64) = match part {
+        Part::Key(len) => (0, len.into(), 0),
+        Part::KeyAndValue(key, value) => (1, key.into(), value.into()),
+        Part::Value(len) => (2, len.into(), 0),
+        Part::Field(len) => (3, len.into(), 0),
+        Part::FieldAndValue(field, value) => (4, field.into(), value.into()),
+        Part::Packed(sizes) => (5, u64::from(sizes.ziplist) << 32 | u64::from(sizes.listpack), sizes.variant.into()),
+        Part::Table(Filling { entries, first_command, is_large, leading_integers, leading_short }) => {
+            let start = [is_large.into(), first_command, leading_integers, leading_short];
+            (6, entries, start.into_iter().fold(0, |code, part| code << 16 | u64::from(part)))
+        }
+        Part::LoneElement(len) => (7, len.into(), 0),
+    };
+    u128::from((form as u64) << 59 | u64::from(tag) << 56 | high) << 64 | u128::from(low)
 }
 
 impl From<Bins> for Vec<(Form, Part, Sums)> {
@@ -178,7 +208,7 @@ impl From<Bins> for Vec<(Form, Part, Sums)> {
 
 impl From<Vec<(Form, Part, Sums)>> for Bins {
     fn from(bins: Vec<(Form, Part, Sums)>) -> Self {
-        Self(bins.into_iter().map(|(form, part, sums)| ((form, part), sums)).collect())
+        Self(bins.into_iter().map(|(form, part, sums)| (code(form, part), (form, part, sums))).collect())
     }
 }
 

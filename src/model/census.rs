@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 /// The keys of one server, by shape. The result does not depend on how keys are divided among
 /// censuses that are then merged, or on their order.
 ///
-/// It takes about 60 bytes a bin. Like keys share a few bins, strings of any lengths need some
+/// It takes about 100 bytes a bin. Like keys share a few bins, strings of any lengths need some
 /// thousands, and N entries can make collections of at most √2N different sizes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Census {
@@ -111,9 +111,8 @@ impl Census {
         if !limit.surely_holds(shape.entries, shape.listpack_size().max(ZIPLIST_OVERHEAD + shape.values.zipped)) {
             return limit.cut(entries, &mut self.bins, weight);
         }
-        let form = Form::List { bare: [true; 2] };
-        self.packed(form, shape, weight);
-        Ok(form)
+        self.packed(Form::SmallList, shape, weight);
+        Ok(Form::SmallList)
     }
 
     #[inline(always)]

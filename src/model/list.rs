@@ -39,19 +39,21 @@ impl NodeLimit {
         let mut parts = Bins::default();
         list.items(|item, count| {
             if item.len > self.bytes {
-                parts.add(CHAIN, Part::LoneElement(length(item.len)), item.len, 0, count as f64);
+                parts.add(Form::List, Part::LoneElement(length(item.len)), item.len, 0, count as f64);
             }
             cutters.iter_mut().for_each(|cutter| cutter.push(item, count, &mut parts));
         })?;
         let [_, restored, pushed] = cutters.map(|cutter| cutter.finish(&mut parts));
-        let form = Form::List { bare: [restored, pushed] };
+        let form = match (restored, pushed) {
+            (true, true) => Form::SmallList,
+            (true, false) => Form::SmallIfRestored,
+            (false, true) => Form::SmallIfPushed,
+            (false, false) => Form::List,
+        };
         bins.merge_as(form, &parts, weight);
         Ok(form)
     }
 }
-
-/// The form under which nodes are counted until the list's own is known.
-const CHAIN: Form = Form::List { bare: [false; 2] };
 
 #[derive(Clone, Copy, PartialEq)]
 enum Way {
@@ -164,7 +166,7 @@ impl Cutter {
                 [Way::Ziplist, Way::Listpack, Way::Commands].map(|way| if way == self.way { self.size() } else { 0 });
             let payload = self.node.text.min(self.node.size - self.node.elements);
             let part = Part::Packed(Sizes::new(ziplist, listpack, variant));
-            parts.add(CHAIN, part, payload, self.size() - payload, times as f64);
+            parts.add(Form::List, part, payload, self.size() - payload, times as f64);
         }
         self.has_closed = true;
         self.node = Node::default();

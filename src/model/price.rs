@@ -96,9 +96,9 @@ impl<'a> Pricer<'a> {
         let by_commands = self.conditions.load == Load::Resp;
         match form {
             Form::Intset | Form::SmallHash | Form::SmallZset => true,
-            Form::SmallSet => self.facts.compact_collections,
-            Form::SmallPlainSet => self.facts.compact_collections && by_commands,
-            Form::List { bare } => self.facts.compact_collections && bare[usize::from(by_commands)],
+            Form::SmallSet | Form::SmallList => self.facts.compact_collections,
+            Form::SmallPlainSet | Form::SmallIfPushed => self.facts.compact_collections && by_commands,
+            Form::SmallIfRestored => self.facts.compact_collections && !by_commands,
             _ => false,
         }
     }
@@ -111,7 +111,7 @@ impl<'a> Pricer<'a> {
             (Form::Intset, _) => "intset",
             _ if self.is_packed(form) && self.facts.packing == Packing::Ziplist => "ziplist",
             _ if self.is_packed(form) => "listpack",
-            (Form::List { .. }, _) => "quicklist",
+            _ if form.kind() == Kind::List => "quicklist",
             (Form::Zset, _) => "skiplist",
             _ => "hashtable",
         }
