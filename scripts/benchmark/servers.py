@@ -29,7 +29,7 @@ class Server:
         return f"redis://127.0.0.1:{self.port}"
 
     def ask(self, *words: str) -> str:
-        command = [BIN / "redis-cli", "-p", str(self.port), *words]
+        command = [str(BIN / "redis-cli"), "-p", str(self.port), *words]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
     def info(self, field: str) -> str:
