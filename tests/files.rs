@@ -31,33 +31,42 @@ fn parse(mut bytes: &[u8]) -> Vec<Command> {
         .collect()
 }
 
-fn digest(server: &mut Server) -> String {
-    server.query(("DEBUG", "DIGEST"))
-}
-
 #[test]
 fn every_format_matches_the_replay_on_every_server() {
     let workspace = Workspace::new();
     let commands = expiring(&every_kind(&workspace, &SIZES));
     let job = [&EVERY_KIND[..], &["--expire-at", EXPIRY.0]].concat();
-    // The oracle has run everything once. These may run again, and tell it which strings are bitmaps.
+    let (large, small): (Vec<_>, Vec<_>) = commands.iter().cloned().partition(|words| words[1].ends_with(b"size10001"));
+    // The oracle runs everything once. These may run again, and tell it which strings are bitmaps.
     let bits: Vec<_> = commands.iter().filter(|words| words[0] == b"SETBIT").cloned().collect();
     let bits: Vec<_> = bits.chunk_by(|a, b| a[1] == b[1]).map(|same_key| same_key[0].clone()).collect();
+    // A file is built once, for the first server that needs it.
+    let mut files = std::collections::HashMap::new();
+    let mut send = |server: &Server, format: &[&'static str]| {
+        let (report, bytes) = files.entry(format.to_vec()).or_insert_with(|| {
+            (build(&workspace, &job, &[&["--format"], format].concat()), workspace.read("out.resp"))
+        });
+        workspace.write("out.resp", bytes);
+        pipe(server, &workspace, report);
+    };
     for server in builds() {
         let (mut ours, mut oracle) = (Server::start(server, &[]), Server::start(server, &[]));
-        pipe(&ours, &workspace, &build(&workspace, &job, &["--format", "resp"]));
-        assert_same_data(&mut ours, &mut oracle, &commands);
+        send(&ours, &["resp"]);
+        // Every entry of every key is compared by digest, and those of the smaller keys by look-ups too.
+        replay(&mut oracle, &large);
+        assert_same_data(&mut ours, &mut oracle, &[&small[..], &bits].concat());
 
-        let target: &[&str] = if server.target == "redis-6.2" { &["--target", server.target] } else { &[] };
-        for format in
-            [&["resp", "--replace"][..], &["restore", "--target", server.target], &[&["restore"], target].concat()]
-        {
+        let target: &[&str] = if server.target == "redis-6.2" { &["--target", "redis-6.2"] } else { &[] };
+        let has_listpack_sets = server.target > "redis-7.0";
+        let formats =
+            [vec!["resp", "--replace"], [&["restore"], target].concat(), vec!["restore", "--target", "redis-7.2"]];
+        for format in &formats[..2 + usize::from(has_listpack_sets)] {
             // What a replaced key held before, of whatever type, must be gone.
             let stale = keys(&mut ours)
                 .into_iter()
                 .flat_map(|key| [command(&[&"DEL", &key]), command(&[&"SADD", &key, &"old"])]);
             replay(&mut ours, &stale.collect::<Vec<_>>());
-            pipe(&ours, &workspace, &build(&workspace, &job, &[&["--format"], format].concat()));
+            send(&ours, format);
             assert_same_data(&mut ours, &mut oracle, &bits);
         }
 

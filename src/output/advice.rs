@@ -14,8 +14,8 @@ use std::path::Path;
 
 /// Shards whose command is spelt out.
 const LISTED: usize = 8;
-/// The options that decide what a server should hold.
-const DATA_OPTIONS: [&str; 9] = [
+/// The options that decide what a server should hold, and in how much memory.
+const DATA_OPTIONS: [&str; 10] = [
     "input-format",
     "delimiter",
     "encoding",
@@ -25,6 +25,7 @@ const DATA_OPTIONS: [&str; 9] = [
     "expire-at",
     "ttl-jitter",
     "shard-by",
+    "format",
 ];
 
 /// Describes the output at `path`, whose files are `shards`.
@@ -102,7 +103,11 @@ impl Advice<'_> {
             let (clear, copy) = if is_folder { (&*format!("rm -rf DIR/{name} && "), "cp -R") } else { ("", "cp") };
             format!("{clear}{copy} {} DIR/{name}", self.quoted(from))
         };
-        let whole = if is_folder { " No old file may stay in that folder, or it is replayed later." } else { "" };
+        let whole = if is_folder {
+            " No old file may stay in appendonlydir, or it is replayed later. Skip this if the output is itself the dir."
+        } else {
+            ""
+        };
         let (stop, copy) = match &self.setup.sharding {
             Sharding::Single => (
                 "Stop the server first: one that is running overwrites the new data when it saves.",
@@ -140,10 +145,16 @@ impl Advice<'_> {
 
     fn boot(&self, cluster: &NewCluster) -> Vec<String> {
         let append_only = if self.format == OutputFormat::Aof { "yes" } else { "no" };
-        let start = self.each_shard("Copy each shard's folder to its host, and start a master from it:", |shard| {
-            let (dir, settings) = (self.quoted(Some(&format!("shard-{shard}"))), cluster.settings(shard));
-            format!("redis-server --dir {dir} {settings} --appendonly {append_only}  # on {}", self.server_of(shard))
-        });
+        let start = self.each_shard(
+            "Copy each shard's folder to its host, and start a master from it, with your usual settings and these:",
+            |shard| {
+                let (dir, settings) = (self.quoted(Some(&format!("shard-{shard}"))), cluster.settings(shard));
+                format!(
+                    "redis-server --dir {dir} {settings} --appendonly {append_only}  # on {}",
+                    self.server_of(shard)
+                )
+            },
+        );
         vec![
             start,
             "The masters form the cluster by themselves, without redis-cli --cluster create. Add replicas afterwards."
@@ -197,8 +208,13 @@ impl Advice<'_> {
             (_, Some(master)) => format!("--url {}", shell(format!("redis://{master}").as_bytes())),
             (_, None) => "--url redis://HOST:PORT".to_owned(),
         });
-        let why = "Check the result, since a server does not report keys that it evicts, expires or drops:";
-        format!("{why}\n  rdbforge verify {}", words.join(" "))
+        let merged = if self.format == OutputFormat::Resp && !job.replace {
+            " Add --merged if the keys held data before."
+        } else {
+            ""
+        };
+        let why = "Check the result, since a server does not report keys that it evicts, expires or drops.";
+        format!("{why}{merged}\n  rdbforge verify {}", words.join(" "))
     }
 
     /// What `--server-config` shows will go wrong.
