@@ -122,6 +122,18 @@ fn what_changes_under_a_broken_connection_is_not_guessed_at() {
 }
 
 #[test]
+fn a_server_that_stalls_is_waited_for_a_bounded_time() {
+    let (workspace, mut server) = (with_digests("10"), Server::start(newest_build(), &[]));
+    server.query::<()>(("CLIENT", "PAUSE", 2500, "WRITE"));
+    load(&workspace, &server.url(), &["in.txt", "-l", "RPUSH list {1}"], &["--timeout", "1s"]).success();
+    assert_eq!(server.query::<u64>(("LLEN", "list")), 10);
+
+    server.query::<()>(("CLIENT", "PAUSE", 600_000, "WRITE"));
+    load(&workspace, &server.url(), &["in.txt", "-l", "SET {1} 1"], &["--timeout", "1s", "--retries", "1"])
+        .trouble(&["did not answer in time", "of 10 keys, 0 confirmed"]);
+}
+
+#[test]
 fn it_refuses_what_would_evict_and_fails_if_keys_were_evicted() {
     let workspace = with_digests("100000");
     let mut server = Server::start(newest_build(), &["--maxmemory", "4mb", "--maxmemory-policy", "allkeys-lru"]);

@@ -78,6 +78,10 @@ impl Endpoint {
 
     /// The error for a server that cannot be reached or entered.
     pub fn failure(&self, cause: &RedisError) -> Error {
+        if cause.is_timeout() {
+            return server_error(format!("{self} did not answer in time"))
+                .with_hint("check that it can be reached and is not blocked or paused, or raise --timeout");
+        }
         let said = self.quote(cause);
         let hint = if said.to_lowercase().contains("authentication") {
             "put the password in RDBFORGE_PASSWORD, and name an ACL user with --user"

@@ -101,6 +101,10 @@ impl<'a> Sending<'a> {
             open.retain(|&index| progress[index].fate != Fate::Applied);
             self.write(batch, &open, progress)?;
             open.retain(|&index| progress[index].fate != Fate::Applied);
+            if !open.is_empty() {
+                // A new connection ends the lost one, which must happen before lengths are trusted.
+                self.router.links.iter_mut().try_for_each(|link| link.connection().map(drop))?;
+            }
             fruitless = if open.len() < before { 0 } else { fruitless + 1 };
         }
         Ok(())

@@ -73,12 +73,14 @@ impl Advice<'_> {
         shell_path(&name.map_or(self.path.to_owned(), |name| self.path.join(name)))
     }
 
-    /// `intro`, and then one indented line for each shard.
+    /// `intro`, and then each shard's server and command. A comment has its own line, as zsh would
+    /// take a pasted one for arguments.
     fn each_shard(&self, intro: &str, line: impl Fn(usize) -> String) -> String {
         let more = self.shards.len().checked_sub(LISTED + 1).map(|more| {
             format!("... and so on for the other {}, which {} lists", Count(more as u64 + 1), manifest::NAME)
         });
-        let lines = (0..self.shards.len().min(LISTED)).map(line).chain(more);
+        let labelled = |shard| format!("# for {}:\n  {}", self.server_of(shard), line(shard));
+        let lines = (0..self.shards.len().min(LISTED)).map(labelled).chain(more);
         lines.fold(intro.to_owned(), |text, line| format!("{text}\n  {line}"))
     }
 
@@ -124,7 +126,7 @@ impl Advice<'_> {
                 },
                 self.each_shard(
                     &format!("Put each shard in the dir of its own server. This discards all that they held.{whole}"),
-                    |shard| format!("{}  # on {}", put(Some(&format!("shard-{shard}/{name}"))), self.server_of(shard)),
+                    |shard| put(Some(&format!("shard-{shard}/{name}"))),
                 ),
             ),
         };
@@ -149,10 +151,7 @@ impl Advice<'_> {
             "Copy each shard's folder to its host, and start a master from it, with your usual settings and these:",
             |shard| {
                 let (dir, settings) = (self.quoted(Some(&format!("shard-{shard}"))), cluster.settings(shard));
-                format!(
-                    "redis-server --dir {dir} {settings} --appendonly {append_only}  # on {}",
-                    self.server_of(shard)
-                )
+                format!("redis-server --dir {dir} {settings} --appendonly {append_only}")
             },
         );
         vec![
@@ -173,7 +172,7 @@ impl Advice<'_> {
             format!("redis-cli --pipe must have ended with \"{}\", or the stream was cut short.", ending(0))
         } else if self.setup.sharding == Sharding::Single {
             format!(
-                "Send the file. {effect}\n  redis-cli --pipe < {}  # must end with \"{}\"",
+                "Send the file. {effect}\n  redis-cli --pipe < {}\n  # must end with \"{}\"",
                 self.quoted(None),
                 ending(0)
             )
@@ -181,11 +180,11 @@ impl Advice<'_> {
             let intro = format!("Send each file to its own server; redis-cli --pipe follows no redirection. {effect}");
             self.each_shard(&intro, |shard| {
                 let file = self.quoted(Some(&format!("shard-{shard}/data.resp")));
-                let (server, note) = match self.setup.sharding.master(shard) {
-                    Some(master) => (format!("-h {} -p {}", shell(master.host.as_bytes()), master.port), String::new()),
-                    None => ("-h HOST -p PORT".to_owned(), format!("{}; ", self.server_of(shard))),
+                let server = match self.setup.sharding.master(shard) {
+                    Some(master) => format!("-h {} -p {}", shell(master.host.as_bytes()), master.port),
+                    None => "-h HOST -p PORT".to_owned(),
                 };
-                format!("redis-cli {server} --pipe < {file}  # {note}must end with \"{}\"", ending(shard))
+                format!("redis-cli {server} --pipe < {file}\n  # must end with \"{}\"", ending(shard))
             })
         };
         vec![send]
