@@ -83,7 +83,11 @@ impl Endpoint {
                 .with_hint("check that it can be reached and is not blocked or paused, or raise --timeout");
         }
         let said = self.quote(cause);
-        let hint = if said.to_lowercase().contains("authentication") {
+        // Without a password, the first command fails, and that may be the SELECT of a URL's database.
+        let hint = if cause.kind() == redis::ErrorKind::AuthenticationFailed
+            || said.contains("Authentication required")
+            || cause.code() == Some("NOAUTH")
+        {
             "put the password in RDBFORGE_PASSWORD, and name an ACL user with --user"
         } else if said.to_lowercase().contains("certificate") {
             "name the server's authority with --cacert, a host that its certificate lists in --url, \
