@@ -98,7 +98,8 @@ fn every_file_has_its_own_header() {
 
 #[test]
 fn a_file_that_changes_while_it_is_read_fails_the_job() {
-    let changes: [(&str, fn(&std::fs::File)); 3] = [
+    type Change = fn(&std::fs::File);
+    let changes: [(&str, Change); 3] = [
         ("it grew", |file| file.set_len(100).unwrap()),
         ("it shrank", |file| file.set_len(2).unwrap()),
         ("it was written to", |file| file.set_modified(std::time::UNIX_EPOCH).unwrap()),
