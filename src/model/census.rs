@@ -43,10 +43,21 @@ impl Census {
     /// Counts one key. Fails only if a spilled key cannot be read back.
     #[inline]
     pub fn add(&mut self, group: &Group<'_>) -> Result<()> {
+        self.add_slot(group);
+        self.tally(group.key.len() as u64, group, 1.0)
+    }
+
+    /// Counts only where a key lies. The rest of it comes through [`merge_times`](Self::merge_times).
+    #[inline]
+    pub fn add_slot(&mut self, group: &Group<'_>) {
         if let Some(slots) = &mut self.slots {
             slots.add(group.slot, group.key);
         }
-        self.tally(group.key.len() as u64, group, 1.0)
+    }
+
+    /// Adds the keys of `other` this many times, without their slots.
+    pub fn merge_times(&mut self, other: &Self, times: f64) {
+        self.bins.merge(&other.bins, times);
     }
 
     /// Counts `weight` keys that need not exist, in random slots. [`Shape::resized`] makes their

@@ -174,6 +174,8 @@ impl Findings {
         let limits = &servers.setup.server.config.limits;
         let listpacks = [limits.hash, limits.set, limits.zset].map(|limit| (limit.entries, limit.value));
         let (entries, value) = listpacks.get(index).copied().unwrap_or((limits.intset_entries, u64::MAX));
+        let setting =
+            if servers.targets == [Target::Redis62] { &setting.replace("listpack", "ziplist") } else { setting };
         let (mut passed, mut raised) = (Vec::new(), Vec::new());
         for (name, found, limit) in [("entries", past.most_entries, entries), ("value", past.longest, value)] {
             if found > limit {

@@ -14,7 +14,7 @@ use crate::target::Target;
 use std::collections::{BTreeMap, HashMap};
 
 /// The page's curve has this many points, and reaches this many times the input if nothing is projected.
-const CURVE_POINTS: u64 = 10;
+const CURVE_POINTS: u64 = 16;
 const CURVE_REACH: u64 = 5;
 /// Shards whose shares of a projection are within one part in this many are priced once.
 const SHARE_STEPS: f64 = 1000.0;
@@ -132,9 +132,9 @@ impl Draft<'_> {
                 if let Some(shard) = report.shards.get_mut(index) {
                     shard.memory.insert(target, usage);
                 }
-                for caveat in memory.caveats {
-                    if !report.assumptions.iter().any(|known| known == caveat) {
-                        report.assumptions.push(caveat.into());
+                for caveat in memory.caveats.iter().map(|caveat| format!("Note that {caveat}.")) {
+                    if !report.assumptions.contains(&caveat) {
+                        report.assumptions.push(caveat);
                     }
                 }
             }

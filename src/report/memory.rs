@@ -202,11 +202,10 @@ impl<'a> Servers<'a> {
             Load::Restore => "a load by RESTORE",
         };
         vec![
-            format!("Used is the rise in used_memory on an empty {server} after {path}, once it has settled."),
+            format!("Used is the rise in used_memory on an empty {server} after {path}, settled."),
             "Peak adds the old arrays of tables that grow during the load.".into(),
             format!("RSS is {} to {} times used, plus the empty process.", RSS_FACTOR[0], RSS_FACTOR[1]),
-            "Provision is the top of RSS plus a fork that copies every page; data that is only read needs just RSS."
-                .into(),
+            "Provision is the top of RSS plus a fork that copies every page; read-only data needs just RSS.".into(),
         ]
     }
 }

@@ -10,7 +10,10 @@ use crate::batch::Source;
 use crate::error::{Error, Result};
 use crate::group::{Consumer, Group, Totals};
 use crate::job::OutputFormat;
+use crate::model::Census;
 use crate::pipeline::{Dataset, Intake, Setup};
+use crate::record::Kind;
+use crate::shape::Shape;
 use crate::units::Count;
 use crate::workers::Turn;
 use std::sync::Mutex;
@@ -19,6 +22,8 @@ use std::sync::Mutex;
 const MAX_COPIES: u32 = 1000;
 /// More records than any deployment holds in memory.
 const MAX_PROJECTED: u64 = 1_000_000_000_000;
+/// Alike keys with more entries than this are too few for counting them together to pay.
+const MOST_ALIKE_ENTRIES: u64 = 128;
 
 /// The consumer that gathers a report.
 pub(crate) struct Reporter<'a> {
@@ -34,6 +39,17 @@ pub(crate) struct Gathered {
     index: usize,
     shard: Shard,
     tally: Tally,
+    /// By their number of entries, the alike keys of this task that are not yet counted.
+    alike: Vec<Option<Alike>>,
+}
+
+/// Keys that cost the same, and are therefore measured once.
+struct Alike {
+    keys: u64,
+    key_len: usize,
+    shape: Shape,
+    /// Of the first alone.
+    census: Census,
 }
 
 impl<'a> Reporter<'a> {
@@ -93,7 +109,25 @@ impl<'a> Reporter<'a> {
     }
 
     #[cold]
+    fn first_alike(&self, state: &mut Gathered, group: &Group<'_>) -> Result<()> {
+        let (mut census, index) =
+            (Census::new(&self.servers.setup.server.config.limits, false), group.shape.entries as usize);
+        census.add(group)?;
+        state.alike.resize_with(state.alike.len().max(index + 1), || None);
+        state.alike[index] = Some(Alike { keys: 1, key_len: group.key.len(), shape: *group.shape, census });
+        Ok(())
+    }
+
+    fn count_alike(&self, state: &mut Gathered) {
+        for alike in state.alike.drain(..).flatten() {
+            state.shard.census.merge_times(&alike.census, alike.keys as f64);
+            state.tally.profile.add(&self.servers, alike.key_len, &alike.shape, alike.keys as f64);
+        }
+    }
+
+    #[cold]
     fn move_on(&self, state: &mut Gathered, index: usize) {
+        self.count_alike(state);
         let shard = std::mem::replace(&mut state.shard, self.new_shard());
         self.done.lock().unwrap().add_shard(std::mem::replace(&mut state.index, index), shard);
     }
@@ -105,7 +139,8 @@ impl Consumer for Reporter<'_> {
     const ORDERED: bool = false;
 
     fn state(&self) -> Gathered {
-        Gathered { index: 0, shard: self.new_shard(), tally: Tally::new(&self.servers.setup.server.config.limits) }
+        let tally = Tally::new(&self.servers.setup.server.config.limits);
+        Gathered { index: 0, shard: self.new_shard(), tally, alike: Vec::new() }
     }
 
     #[inline(always)]
@@ -115,8 +150,25 @@ impl Consumer for Reporter<'_> {
         }
         state.shard.keys += 1;
         state.shard.entries += group.shape.entries;
-        state.tally.profile.add(&self.servers, group.key.len(), group.shape, 1.0);
         state.tally.largest.add(group);
-        state.shard.census.add(group)
+        // A bitmap's size is not in its number of entries, and neither is the text of a score.
+        if !group.is_alike
+            || group.shape.entries > MOST_ALIKE_ENTRIES
+            || matches!(group.shape.kind, Kind::Bitmap | Kind::Zset)
+        {
+            state.tally.profile.add(&self.servers, group.key.len(), group.shape, 1.0);
+            return state.shard.census.add(group);
+        }
+        state.shard.census.add_slot(group);
+        match state.alike.get_mut(group.shape.entries as usize) {
+            Some(Some(alike)) => alike.keys += 1,
+            _ => self.first_alike(state, group)?,
+        }
+        Ok(())
+    }
+
+    fn end_task(&self, state: &mut Gathered, _: &Turn<'_>) -> Result<()> {
+        self.count_alike(state);
+        Ok(())
     }
 }

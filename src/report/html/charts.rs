@@ -36,15 +36,17 @@ pub fn parts(report: &Report) -> String {
 pub fn entries(spread: &Spread) -> String {
     let end =
         spread.max.max(spread.threshold.unwrap_or(0).min(spread.max.saturating_mul(512))).saturating_mul(2).max(8);
+    let start = (spread.min.min(spread.threshold.unwrap_or(u64::MAX)) / 8).next_power_of_two();
     let next = |bar: &Bar| (bar.to < end).then(|| Bar::around(bar.to + 1));
-    let bars: Vec<_> = std::iter::successors(Some(Bar::around(1)), next).collect();
+    let bars: Vec<_> = std::iter::successors(Some(Bar::around(start)), next).collect();
     let count = bars.len() as f64;
     // Where a size ends, within its bar.
     let edge = |entries: u64| {
         let (at, bar) = (bars.partition_point(|bar| bar.to < entries), Bar::around(entries.max(1)));
         (at as f64 + (entries + 1 - bar.from) as f64 / (bar.to + 1 - bar.from) as f64) / count
     };
-    let powers = (0..=end.ilog2()).step_by(end.ilog2().div_ceil(5) as usize).map(|power| 1u64 << power);
+    let powers = start.ilog2()..=end.ilog2();
+    let powers = powers.clone().step_by(powers.count().div_ceil(5)).map(|power| 1u64 << power);
     let ticks = powers.map(|size| (edge(size) - 0.5 / count, Count(size).to_string()));
     let keys = Axis::to(spread.histogram.iter().map(|bar| bar.keys).max().unwrap_or(0) as f64 * HEADROOM, Unit::Things);
 
@@ -98,7 +100,9 @@ pub fn growth(report: &Report, target: Target) -> String {
     let (asked, used) = (report.priced_records(), report.fullest(target).1.used_bytes);
     let (at, label) = (place(asked, used), Size(used).to_string());
     plot.dot(at, "c0", &format!("{}: {label}", counted(asked, "record")));
-    plot.text(at, if at[1] < 0.12 { [8, -8] } else { [4, 20] }, "start", "strong", &label);
+    let (shift, anchor) =
+        if at[0] > 0.5 { ([-8, -8], "end") } else { ([10, if at[1] < 0.12 { -8 } else { 16 }], "start") };
+    plot.text(at, shift, anchor, "strong", &label);
     plot.finish("plot", HEIGHT, "Memory against the number of records")
 }
 

@@ -5,9 +5,9 @@ mod page;
 mod svg;
 
 use super::Report;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::job::Job;
-use crate::publish::Destination;
+use crate::publish::{self, Destination};
 use std::io::Write;
 
 /// One layout that `plan` considered.
@@ -29,11 +29,7 @@ impl Page {
     /// Checks, before any work, that the page can be written.
     pub fn new(job: &Job) -> Result<Self> {
         let Some(path) = &job.html else { return Ok(Self(None)) };
-        let absolute = |path: &std::path::PathBuf| std::path::absolute(path).ok();
-        if job.output.iter().chain(&job.rejects).any(|other| absolute(other) == absolute(path)) {
-            return Err(Error::job(format!("--html {} is also another output of this job", path.display()))
-                .with_hint("choose another name for the page"));
-        }
+        publish::check_distinct(job)?;
         Ok(Self(Some(Destination::file(path, job)?)))
     }
 

@@ -23,7 +23,7 @@ pub fn render(report: &Report, candidates: &[ChartedCandidate]) -> String {
         paragraphs("note", report.projection_note()),
     ];
     let figures = report.heaviest().map(|(target, memory)| {
-        let advice = paragraphs("note", report.advice.iter().map(|advice| &advice.message));
+        let advice = paragraphs("note", report.advice.iter().map(|advice| advice.message.replace('`', "\"")));
         let cards = cards(report, target, memory, candidates).concat();
         format!("{}{advice}\n<div class=\"cards\">{cards}</div>", tiles(report, target, memory))
     });
@@ -79,7 +79,7 @@ fn cards(report: &Report, target: Target, memory: &MemoryReport, candidates: &[C
     cards.push(card("", "Where the bytes go", &shares, &(charts::parts(report) + &legend(memory))));
     if !report.growth.is_empty() {
         let server = if report.shards.len() > 1 { "The fullest shard" } else { "One server" };
-        let note = format!("{server} on {target}, with its range, as far as the sample supports it.");
+        let note = format!("{server} on {target}, with the range of the projection.");
         cards.push(card("", "Memory against records", &note, &charts::growth(report, target)));
     }
     for spread in &report.entries_per_key {
