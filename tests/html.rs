@@ -6,7 +6,7 @@ use std::process::Command;
 use support::Workspace;
 
 /// Would change the page's title, load something or end its element, if it were taken for markup.
-const HOSTILE: &str = "</code></td><script>document.title='run'</script><img/src=x>";
+const HOSTILE: &str = "</code></td><script>document.title=1</script><img/src=x>";
 
 /// What Chromium prints for `page` with `options`.
 fn chromium(work: &Workspace, page: &str, options: &[&str]) -> String {

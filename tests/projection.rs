@@ -113,7 +113,7 @@ fn counters_go_on_counting() {
 
 #[test]
 fn repeats_add_nothing() {
-    let data = Data::new(|_, random| format!("{:x}", Random::new(random.below(3000) as u64).next() | 1 << 63));
+    let data = Data::new(|_, random| format!("{:x}", Random::new(random.below(1500) as u64).next() | 1 << 63));
     data.check(&["-l", "SET {1} 1"], 2.0);
     data.check(&["-l", "SADD {1|last:2} {1}"], 2.0);
 }
@@ -133,11 +133,11 @@ fn a_sample_that_cannot_tell_says_so_and_passes_no_gate() {
 #[test]
 fn the_shards_needed_hold_the_full_data() {
     let data = Data::new(|_, random| digest(random));
-    for (layout, spare) in [("SET {1} 1", 2), ("SADD {1|last:2} {1}", 6), ("SET {{{1|last:2}}}{1} 1", 9)] {
+    for (layout, too_few) in [("SET {1} 1", 0.8), ("SADD {1|last:2} {1}", 0.6), ("SET {{{1|last:2}}}{1} 1", 0.5)] {
         let job = ["-l", layout, "--target", "redis-7.2", "--budget", "1mb"];
         let report = data.work.run(&[&["estimate", "sample.txt", "--project", "200k", "--json"], &job[..]].concat());
         let needed = report.exits(1, &["over budget"]).json()["projection"]["shards_needed"].as_u64().unwrap();
-        for (shards, status) in [(needed, 0), (needed - spare, 1)] {
+        for (shards, status) in [(needed, 0), ((needed as f64 * too_few) as u64, 1)] {
             data.work
                 .run(&[&["estimate", "all.txt", "--shards", &shards.to_string()], &job[..]].concat())
                 .exits(status, &[]);

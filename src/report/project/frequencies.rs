@@ -20,6 +20,17 @@ pub enum Guess {
     High,
 }
 
+impl Guess {
+    /// By how many standard errors it moves what was measured.
+    pub fn errors(self) -> f64 {
+        match self {
+            Self::Low => -2.0,
+            Self::Likely => 0.0,
+            Self::High => 2.0,
+        }
+    }
+}
+
 /// Things (entries, keys or strata) by how many times each was seen.
 #[derive(Default)]
 pub struct Frequencies {

@@ -18,6 +18,8 @@ const MOST_ENTRIES: f64 = 4e9;
 const UNIFORM_WITHIN: f64 = 0.01;
 /// Things that by luck may not have been seen twice, at 95% confidence.
 const LUCK: f64 = 3.0;
+/// From this count on, a key or stratum is large enough for its own sampling error to matter.
+const FREQUENT: u64 = 100;
 /// Sizes with fewer expected keys than this are left out.
 const NEGLIGIBLE: f64 = 1e-4;
 
@@ -175,7 +177,14 @@ impl Growth {
         if let (None, Some(cells), 0.0) = (self.cells, self.closed, self.strata.with_count(1)) {
             unseen = unseen.min(cells * self.strata.distinct() - self.keys.distinct());
         }
-        for grown in things.grown(times, unseen) {
+        for mut grown in things.grown(times, unseen) {
+            if self.is_collection && grown.sure >= FREQUENT {
+                // Chance may have put these on the wrong side of a threshold. Their total stays.
+                let factor = 1.0 + scenario.guess.errors() / (grown.things * grown.sure as f64).sqrt();
+                (grown.things, grown.more) =
+                    (grown.things / factor, (grown.more + grown.sure as f64) * factor - grown.sure as f64);
+                grown.more = grown.more.max(0.0);
+            }
             let stray = if scenario.uneven { grown.stray } else { 0.0 };
             for factor in [1.0 - stray, 1.0 + stray] {
                 self.fill(

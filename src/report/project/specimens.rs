@@ -4,6 +4,7 @@ use super::frequencies::Guess;
 use super::survey::{Seen, Survey, each_written};
 use crate::batch::{BATCH_ROWS, Batch, Origin, Rows, Span};
 use crate::format::integer;
+use crate::record::Kind;
 use crate::report::histogram::Histogram;
 use crate::shape::Shape;
 use crate::target::{Encoding, Limits, Target};
@@ -14,6 +15,8 @@ const MOST: usize = 4096;
 const MOST_BYTES: usize = 2 << 20;
 /// Records that spoil a compact encoding are counted apart if the specimens would have few of them.
 const RARE: f64 = 0.02;
+/// Into how many runs of neighbours the specimens are cut where only neighbours share a key.
+const LOCAL_DRAWS: usize = 128;
 
 /// Keys of one shape that a projection expects.
 pub struct Expected {
@@ -134,13 +137,8 @@ impl Specimens {
             families = self.evaluate(survey, &vec![None; counters.len()], 1.0);
         }
         let sort_out = |(mut usual, seen): (Vec<Bundle>, &Seen)| {
-            let errors = match guess {
-                Guess::Low => -2.0,
-                Guess::Likely => 0.0,
-                Guess::High => 2.0,
-            };
             let found = seen.odd.records as f64;
-            let share = (found + errors * found.sqrt()).max(0.0) / f64::from(survey.records);
+            let share = (found + guess.errors() * found.sqrt()).max(0.0) / f64::from(survey.records);
             let is_usual = |bundle: &Bundle| seen.odd.first.is_some_and(|odd| odd.0 != bundle.encoding(&survey.limits));
             let odd = seen.odd.first.filter(|_| found < RARE * f64::from(survey.records) && usual.iter().any(is_usual));
             usual.retain(|bundle| odd.is_none() || is_usual(bundle));
@@ -211,8 +209,12 @@ impl Bundles {
         if self.usual[0].added.entries == 0 {
             sizes = vec![(1, sizes.iter().map(|(_, keys)| keys).sum())];
         }
+        // The widest member sets the width of a set of integers, and a run of specimens spans many keys.
+        let first = self.usual[0].added;
+        let is_local = grouped && first.kind == Kind::Set && first.fields.integers == first.entries;
+        let longest_draw = if is_local { self.usual.len().div_ceil(LOCAL_DRAWS) } else { self.usual.len() };
         for (records, keys) in sizes {
-            let draws = self.usual.chunks_exact((records as usize).min(self.usual.len()));
+            let draws = self.usual.chunks_exact((records as usize).min(longest_draw));
             let keys = keys / draws.len() as f64;
             for draw in draws {
                 let Bundle { key_len, once, added: first } = draw[0];
