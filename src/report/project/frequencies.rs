@@ -9,6 +9,8 @@ use std::collections::BTreeMap;
 
 /// With fewer things seen twice than this, their ratio to those seen three times is mostly noise.
 const STEADY: f64 = 30.0;
+/// From this count on, a fit to the rarest things says nothing.
+const FITTED_COUNTS: u64 = 32;
 /// Records count as grouped from this much of the way between a shuffled and a sorted sample.
 const GROUPED: f64 = 0.1;
 
@@ -149,11 +151,16 @@ impl Frequencies {
         let mean = self.sum(|count| count) / distinct;
         let variance = self.sum(|count| (count - mean).powi(2)) / distinct;
         let (is_all_seen, (first, step)) = (self.with_count(1) < 0.01 * distinct, self.gamma(0.0));
-        self.counts().map(move |(count, _)| match count as f64 {
-            count if is_all_seen => mean + (count - mean) * (1.0 - mean / variance).max(0.0).sqrt(),
-            // As far as chance takes one of the rare things.
-            count if count <= first + 6.0 * first.sqrt() + 3.0 => first + (count - 1.0) * step,
-            count => count,
+        let fitted = move |count: u64| first + (count - 1) as f64 * step;
+        self.counts().map(move |(count, things)| {
+            if is_all_seen {
+                return mean + (count as f64 - mean) * (1.0 - mean / variance).max(0.0).sqrt();
+            }
+            // The fit speaks for as many of these things as it predicts. The others are simply frequent.
+            let predicted = (1..count.min(FITTED_COUNTS))
+                .fold(self.with_count(1), |things, below| things * fitted(below) / (below + 1) as f64);
+            let explained = if count < FITTED_COUNTS { (predicted / things).min(1.0) } else { 0.0 };
+            explained * fitted(count) + (1.0 - explained) * count as f64
         })
     }
 }

@@ -177,10 +177,12 @@ impl Growth {
         if let (None, Some(cells), 0.0) = (self.cells, self.closed, self.strata.with_count(1)) {
             unseen = unseen.min(cells * self.strata.distinct() - self.keys.distinct());
         }
+        let total = things.sum(|count| count);
         for mut grown in things.grown(times, unseen) {
             if self.is_collection && grown.sure >= FREQUENT {
                 // Chance may have put these on the wrong side of a threshold. Their total stays.
-                let factor = 1.0 + scenario.guess.errors() / (grown.things * grown.sure as f64).sqrt();
+                let variance = 1.0 / (grown.things * grown.sure as f64) - 1.0 / total;
+                let factor = 1.0 + scenario.guess.errors() * variance.max(0.0).sqrt();
                 (grown.things, grown.more) =
                     (grown.things / factor, (grown.more + grown.sure as f64) * factor - grown.sure as f64);
                 grown.more = grown.more.max(0.0);
