@@ -1,11 +1,31 @@
-use crate::console::{Console, Outcome, Trouble};
+use crate::console::{Console, Outcome};
+use crate::flags::{CapacityFlags, FormatFlags, JobFlags, ShardFlags};
+use std::path::PathBuf;
 
+/// Rank other layouts for the same data by memory and read cost
 #[derive(clap::Args)]
-#[command(hide = true)]
-pub struct Args {}
+#[command(before_help = "Example:\n  rdbforge plan ids.txt -l 'SET {1}{2} 1' --target redis-8.8 --write-job ids.toml")]
+pub struct Args {
+    /// Also write the recommendation as a job file, for --job
+    #[arg(long, value_name = "FILE")]
+    write_job: Option<PathBuf>,
+    #[command(flatten)]
+    job: JobFlags,
+    #[command(flatten)]
+    format: FormatFlags,
+    #[command(flatten)]
+    shards: ShardFlags,
+    #[command(flatten)]
+    capacity: CapacityFlags,
+}
 
 impl Args {
-    pub fn run(self, _: &Console) -> Outcome {
-        Err(Trouble { message: "this release has no `plan` command".into(), hint: None })
+    pub fn run(self, console: &Console) -> Outcome {
+        let mut job = self.job.job()?;
+        self.format.apply(&mut job);
+        self.shards.apply(&mut job);
+        self.capacity.apply(&mut job);
+        let plan = console.watch(|control| rdbforge::plan::plan(&job, self.write_job.as_deref(), control))?;
+        console.conclude(&plan, &plan.failed_checks)
     }
 }

@@ -158,6 +158,11 @@ impl<'a> Evaluated<'a> {
         (0..self.batch.rows.len()).filter(move |row| faults.next_if_eq(row).is_none())
     }
 
+    /// Every row's key in the layout with this index.
+    pub fn keys(&self, layout: usize) -> Column<'a> {
+        self.values[self.program.commands[layout].key]
+    }
+
     /// A good row's value of `--shard-by`.
     #[inline(always)]
     pub fn shard_value(&self, row: usize) -> Option<u64> {

@@ -43,7 +43,12 @@ pub struct Program {
 
 impl Program {
     pub fn new(layouts: &[Layout], shard_by: Option<&Template>) -> Self {
-        let mut program = Self::default();
+        Self::reading(&Wanted::default(), layouts, shard_by)
+    }
+
+    /// A program for the batches of another, which numbered its columns as in `wanted`.
+    pub fn reading(wanted: &Wanted, layouts: &[Layout], shard_by: Option<&Template>) -> Self {
+        let mut program = Self { wanted: wanted.clone(), ..Self::default() };
         for layout in layouts {
             let key = program.template(&layout.key, true);
             let items = layout.items.iter().map(|item| program.item(layout.kind, item)).collect();

@@ -1,0 +1,174 @@
+//! From the choices for each layout to candidates for the whole job.
+
+use super::choices::{Choices, is_worth};
+use super::price::{Servers, heaviest};
+use super::result::{Candidate, Footprint, LargestKey};
+use super::search::Draft;
+use crate::pipeline::Setup;
+use crate::report::Report;
+use crate::shard::{MAX_SHARDS, Sharding};
+use crate::target::Target;
+use std::collections::BTreeMap;
+
+/// The most alternatives that are listed for each layout.
+const LISTED: usize = 5;
+
+/// One draft for each of a job's [`Choices`].
+pub type Selection<'a> = Vec<&'a Draft>;
+
+pub struct Ranking<'a> {
+    pub setup: &'a Setup,
+    /// The estimate of the job as given.
+    pub given: &'a Report,
+    pub choices: &'a [Choices],
+}
+
+pub fn used_bytes(report: &Report) -> BTreeMap<Target, u64> {
+    report.memory.iter().map(|(target, memory)| (*target, memory.usage.used_bytes)).collect()
+}
+
+impl<'a> Ranking<'a> {
+    pub fn as_given(&self) -> Selection<'a> {
+        self.choices.iter().map(|choices| &choices.given).collect()
+    }
+
+    pub fn best(&self) -> Selection<'a> {
+        self.choices.iter().map(Choices::best).collect()
+    }
+
+    fn best_but(&self, at: usize, draft: &'a Draft) -> Selection<'a> {
+        let mut selection = self.best();
+        selection[at] = draft;
+        selection
+    }
+
+    /// The best for every layout, and then those that differ from it in one, smallest first. None is
+    /// the job as given.
+    pub fn selections(&self) -> Vec<Selection<'a>> {
+        let mut others = Vec::new();
+        for (at, choices) in self.choices.iter().enumerate() {
+            let smaller =
+                choices.others.iter().filter(|draft| is_worth(draft.price.bytes(), choices.given.price.bytes()));
+            // Keeping the user's keys has merits of its own, however many layouts are smaller.
+            let listed = smaller.enumerate().skip(1).filter(|(rank, draft)| *rank < LISTED || draft.keeps_keys);
+            others.extend(listed.map(|(_, draft)| self.best_but(at, draft)));
+        }
+        others.sort_by_cached_key(|selection| self.bytes(selection));
+        [self.best()].into_iter().filter(|best| !self.is_given(best)).chain(others).collect()
+    }
+
+    pub fn conditional(&self) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        for (at, offer) in
+            (0..).zip(self.choices).flat_map(|(at, all)| all.conditional.iter().map(move |one| (at, one)))
+        {
+            let candidate = self.candidate(&self.best_but(at, &offer.draft), None);
+            candidates.push(Candidate {
+                config_lines: offer.config_lines.clone(),
+                oldest_target: offer.oldest_target,
+                ..candidate
+            });
+        }
+        candidates
+    }
+
+    fn is_given(&self, selection: &Selection<'_>) -> bool {
+        selection.iter().zip(self.choices).all(|(draft, choices)| draft.layout == choices.given.layout)
+    }
+
+    pub fn layouts(&self, selection: &Selection<'_>) -> Vec<String> {
+        let mut layouts = self.setup.job.layouts.clone();
+        for (draft, choices) in
+            selection.iter().zip(self.choices).filter(|(draft, all)| draft.layout != all.given.layout)
+        {
+            layouts[choices.index] = draft.layout.to_string();
+        }
+        layouts
+    }
+
+    /// The expected memory on the target that needs the most.
+    pub fn bytes(&self, selection: &Selection<'_>) -> u64 {
+        heaviest(&self.expected(selection)).1
+    }
+
+    /// On each target that every draft was priced for, with the layouts that have no choices.
+    fn expected(&self, selection: &Selection<'_>) -> BTreeMap<Target, u64> {
+        let sum =
+            |selection: &Selection<'_>, target| selection.iter().map(|draft| draft.price.used_bytes.get(&target)).sum();
+        let total = |(target, given): (Target, u64)| {
+            let (planned, was): (Option<u64>, Option<u64>) = (sum(selection, target), sum(&self.as_given(), target));
+            let rest = if self.choices.len() < self.setup.layouts.len() { given.saturating_sub(was?) } else { 0 };
+            Some((target, planned? + rest))
+        };
+        used_bytes(self.given).into_iter().filter_map(total).collect()
+    }
+
+    /// The budget, if the job leaves the number of shards to the plan.
+    pub fn open_budget(&self) -> Option<u64> {
+        self.setup.job.budget.filter(|_| self.setup.sharding == Sharding::Single).map(|budget| budget.0)
+    }
+
+    /// The fewest cluster masters among which the selection is expected to fit that budget, if it takes several.
+    pub fn shards_for(&self, selection: &Selection<'_>) -> Option<usize> {
+        let budget = self.open_budget()?;
+        let servers = Servers::new(self.setup);
+        let total = self.bytes(selection);
+        let rest = total.saturating_sub(selection.iter().map(|draft| draft.price.bytes()).sum());
+        let keys = selection.iter().map(|draft| draft.price.keys).sum::<f64>().max(1.0);
+        let keys = if selection.is_empty() { self.given.keys.max(1) as f64 } else { keys };
+        let mut shards = total.div_ceil(budget.max(1)).clamp(1, MAX_SHARDS as u64) as usize;
+        while (2..MAX_SHARDS).contains(&shards) {
+            let all = rest + selection.iter().map(|draft| servers.cluster(shards).reprice(&draft.price)).sum::<u64>();
+            // The fullest shard lies about sqrt(2 ln n) standard deviations above the mean.
+            let skew = 1.0 + (2.0 * (shards as f64).ln() * shards as f64 / keys).sqrt();
+            if all as f64 * skew.min(2.0) <= budget as f64 * shards as f64 {
+                break;
+            }
+            shards += shards.div_ceil(100);
+        }
+        (2..MAX_SHARDS).contains(&shards).then_some(shards)
+    }
+
+    /// `report` is the selection's own estimate, if it has one.
+    pub fn candidate(&self, selection: &Selection<'_>, report: Option<&Report>) -> Candidate {
+        let (job, given) = (&self.setup.job, self.is_given(selection));
+        let records = job.project.map_or(self.given.records, |count| count.0);
+        let report = report.filter(|report| !report.memory.is_empty());
+        let used = report.map_or_else(|| self.expected(selection), used_bytes);
+        let (target, bytes) = heaviest(&used);
+        let was = used_bytes(self.given).into_iter().filter(|(target, _)| used.contains_key(target)).collect();
+        let footprint = |used_bytes: u64| {
+            let counted = records.max(1) as f64 * f64::from(job.copies.unwrap_or(1));
+            Footprint { used_bytes, bytes_per_record: used_bytes as f64 / counted }
+        };
+
+        let expected = selection
+            .iter()
+            .map(|draft| LargestKey { entries: draft.price.largest_entries, bytes: draft.price.largest_bytes });
+        let measured = report
+            .filter(|_| job.project.is_none() || selection.is_empty())
+            .and_then(|report| report.largest_keys.first());
+        let measured = measured.map(|key| LargestKey { entries: key.entries, bytes: key.bytes[&target] });
+        let changed = selection.iter().zip(self.choices).filter(|(draft, all)| draft.layout != all.given.layout);
+        let (ideas, losses): (Vec<_>, Vec<_>) =
+            changed.map(|(draft, _)| (&draft.idea[..], &draft.gives_up[..])).unzip();
+        let mut gives_up = losses.concat();
+        let mut said = std::collections::HashSet::new();
+        gives_up.retain(|loss| said.insert(loss.clone()));
+        let headroom = selection.iter().filter_map(|draft| draft.headroom).reduce(f64::min);
+        Candidate {
+            layout: self.layouts(selection),
+            idea: if given { "your layout".into() } else { ideas.join("; ") },
+            given,
+            exact: report.is_some(),
+            saving: if bytes == 0 { 0.0 } else { 1.0 - bytes as f64 / heaviest(&was).1 as f64 },
+            memory: used.into_iter().map(|(target, bytes)| (target, footprint(bytes))).collect(),
+            largest_key: measured.or(expected.max_by_key(|key| key.bytes)).unwrap_or_default(),
+            read_cost: selection.iter().map(|draft| draft.price.read_cost).max_by(|a, b| a.miss.total_cmp(&b.miss)),
+            overflow_records: headroom.map(|factor| super::search::round((factor * records as f64) as u64)),
+            gives_up,
+            config_lines: Vec::new(),
+            oldest_target: None,
+        }
+    }
+}

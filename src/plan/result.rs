@@ -1,0 +1,108 @@
+//! What `plan` tells its user.
+
+use super::ReadCost;
+use crate::job::Job;
+use crate::target::Target;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// Layouts for the same data, ranked. Serialises as `--json` prints it, and displays as the command
+/// prints it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Plan {
+    /// Good records in the input.
+    pub records: u64,
+    /// Bad records that were left out.
+    pub rejected: u64,
+    /// Writes of the given layouts that a later one replaced or repeated.
+    pub duplicates: u64,
+    /// Keys that the given layouts make of the input.
+    pub keys: u64,
+    /// What was inferred about the input.
+    pub input_notes: Vec<String>,
+    /// The records that the figures are for: those of the input, or `--project`.
+    pub planned_records: u64,
+    /// How many loads of that size the figures count.
+    pub copies: u32,
+    /// What the given layouts need.
+    pub memory: BTreeMap<Target, Footprint>,
+    /// The recommendation, then the others from the smallest up. One of them is the job as given.
+    pub candidates: Vec<Candidate>,
+    /// Smaller layouts that need other settings or newer servers.
+    pub conditional: Vec<Candidate>,
+    /// With `--budget`, the servers that the recommendation needs, if any number will do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard_count: Option<usize>,
+    /// Why something was not tried, one sentence each.
+    pub notes: Vec<String>,
+    /// The `build` command for the recommendation, for a POSIX shell.
+    pub command: String,
+    /// The same as a job.
+    #[serde(skip)]
+    pub job: Job,
+    /// One line for each check of the recommendation that said yes.
+    pub passed_checks: Vec<String>,
+    /// One line for each that said no.
+    pub failed_checks: Vec<String>,
+}
+
+/// One way to store the job's data.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Candidate {
+    /// One for each layout of the job.
+    pub layout: Vec<String>,
+    /// What it is, in a few words.
+    pub idea: String,
+    /// Whether this is the job as given.
+    pub given: bool,
+    /// Whether the estimator went through every record with this layout, rather than a sample.
+    pub exact: bool,
+    /// What it needs on each target.
+    pub memory: BTreeMap<Target, Footprint>,
+    /// The share of the given layouts' memory that it saves, each on the target that needs the most.
+    pub saving: f64,
+    /// Its largest key, on that target.
+    pub largest_key: LargestKey,
+    /// The cost of its dearest read; `None` if no layout of the job reads by id.
+    pub read_cost: Option<ReadCost>,
+    /// The records at which 1% of the fullest buckets leave their compact encoding; `None` if none can.
+    pub overflow_records: Option<u64>,
+    /// What the given layouts allow and this one does not.
+    pub gives_up: Vec<String>,
+    /// Lines that redis.conf needs for it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub config_lines: Vec<String>,
+    /// The oldest server that it suits, if that is newer than some of the job's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oldest_target: Option<Target>,
+}
+
+/// The memory of a [`Candidate`] on one target, over all shards.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Footprint {
+    /// The rise in `used_memory`.
+    pub used_bytes: u64,
+    /// The same for each record that the figures count.
+    pub bytes_per_record: f64,
+}
+
+/// The size of a [`Candidate`]'s largest key.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct LargestKey {
+    /// Its fields, members or bits; 1 for a string.
+    pub entries: u64,
+    /// Its memory.
+    pub bytes: u64,
+}
+
+impl Candidate {
+    /// The target that needs the most, and what it needs.
+    pub(super) fn heaviest(&self) -> (Target, Footprint) {
+        let most = self.memory.iter().max_by_key(|(_, footprint)| footprint.used_bytes);
+        most.map(|(target, footprint)| (*target, *footprint)).expect("a target")
+    }
+}
