@@ -168,10 +168,14 @@ impl<'a> Search<'a> {
             counts.push(256u64.saturating_pow(fewest.max(2.0).log(256.0).ceil() as u32));
         }
         counts.dedup();
+        let range =
+            rewriter.spelling.number.filter(|_| self.is_whole).map(|number| (number.most - number.least) as f64);
+        let is_consecutive = clump == 1.0 && range.is_some_and(|range| scopes.largest() > 0.9 * range);
         let draft = |buckets: u64| {
             let layout = rewriter.bucketed(recipe, buckets)?;
             let entries = Entries::of(&layout, self.trial, FEW_RECORDS, limits)?.with_long_ones_of(&closer);
-            let price = servers.price(&entries, &scopes.in_buckets(buckets, clump), per_id);
+            let keys = if is_consecutive { scopes.in_turn(buckets) } else { scopes.in_buckets(buckets, clump) };
+            let price = servers.price(&entries, &keys, per_id);
             let headroom = Some(overflow * buckets as f64 / scopes.largest());
             Some(Draft {
                 keeps_keys: false,

@@ -58,6 +58,11 @@ impl Sizes {
         self.tally(|size| fill::poisson(size / buckets as f64 / clump), buckets as f64, clump)
     }
 
+    /// As [`in_buckets`](Self::in_buckets), for ids that enter the buckets in turn.
+    pub fn in_turn(&self, buckets: u64) -> BTreeMap<u64, f64> {
+        self.tally(|size| fill::even(size / buckets as f64), buckets as f64, 1.0)
+    }
+
     fn tally(&self, shares: impl Fn(f64) -> Vec<(u64, f64)>, buckets: f64, clump: f64) -> BTreeMap<u64, f64> {
         let mut tally = BTreeMap::new();
         for &(size, keys) in &self.0 {
