@@ -31,7 +31,7 @@ fn random_jobs_take_the_predicted_memory_by_every_route() {
 }
 
 #[test]
-fn the_prediction_does_not_depend_on_threads_or_spilling() {
+fn the_prediction_does_not_depend_on_threads_or_memory() {
     let workspace = support::Workspace::new();
     workspace.write("job.conf", "cluster-enabled yes\n");
     let layouts = cases::random(4).write_input(&workspace, "input.txt", 5 * RECORDS);

@@ -1,11 +1,9 @@
 //! Building a case with the real command, loading it into a real server, and reading `used_memory`.
 
 use crate::cases::Case;
-use crate::support::{Build, Server, Workspace, builds, free_port};
-use std::fs::File;
-use std::process::Command;
+use crate::support::{Build, Server, Workspace, builds, cluster_ports, wait_until};
+use std::path::Path;
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
 
 /// Servers at once. They mostly wait for their background job.
 const AT_ONCE: usize = 5;
@@ -101,7 +99,7 @@ impl Trial<'_> {
             drop(server);
             server = self.start(&workspace, "output");
         } else {
-            self.pipe(&mut server, File::open(workspace.path("output")).unwrap());
+            self.pipe(&mut server, &workspace.path("output"));
         }
         assert_eq!(server.query::<u64>("DBSIZE"), report["keys"], "{}", self.case.name);
         self.settle(&mut server);
@@ -149,8 +147,7 @@ impl Trial<'_> {
         let args: Vec<_> = settings.iter().flat_map(|(name, value)| [format!("--{name}"), value.to_string()]).collect();
         let args: Vec<_> = args.iter().map(String::as_str).collect();
 
-        // A cluster node also listens 10,000 above its port.
-        let started = std::iter::repeat_with(|| free_port() - 10_000).take(20).find_map(|port| {
+        let started = std::iter::repeat_with(|| cluster_ports(1)[0]).take(20).find_map(|port| {
             let node = format!("{:040x} 127.0.0.1:{port}@{} myself,master - 0 0 1 connected 0-16383", 1, port + 10_000);
             workspace.write("nodes.conf", format!("{node}\nvars currentEpoch 1 lastVoteEpoch 0\n"));
             Server::start_on(self.build, port, &args)
@@ -163,14 +160,14 @@ impl Trial<'_> {
         server
     }
 
-    fn pipe(&self, server: &mut Server, commands: File) {
+    fn pipe(&self, server: &mut Server, commands: &Path) {
         if self.route.cluster {
-            wait_until(|| server.query::<String>(("CLUSTER", "INFO")).contains("cluster_state:ok"));
+            wait_until("the node takes writes", || {
+                server.query::<String>(("CLUSTER", "INFO")).contains("cluster_state:ok")
+            });
         }
-        let mut client = Command::new(self.build.bin.join("redis-cli"));
-        let output = client.args(["-p", &server.port.to_string(), "--pipe"]).stdin(commands).output().unwrap();
-        assert!(output.status.success(), "{}: {output:?}", self.case.name);
-        wait_until(|| server.info("connected_clients") == Some(1));
+        server.pipe(commands).success();
+        wait_until("the sender has gone", || server.info("connected_clients") == Some(1));
     }
 
     /// Waits until the background job has seen every keyspace table and finished with it. Two equal
@@ -178,28 +175,21 @@ impl Trial<'_> {
     fn settle(&self, server: &mut Server) {
         const REHASHING: &str = "mem_overhead_db_hashtable_rehashing";
         if self.build.target < "redis-7.4" {
-            return wait_until(|| !server.query::<String>(("DEBUG", "HTSTATS", 0)).contains("rehashing target"));
+            return wait_until("rehashing ends", || {
+                !server.query::<String>(("DEBUG", "HTSTATS", 0)).contains("rehashing target")
+            });
         }
         // The event loop turns once for each round, and at most twice for each of our questions.
         let turns = |server: &mut Server| server.info::<u64>("eventloop_cycles").expect("a count of turns");
         let mut end = turns(server) + 20 + if self.route.cluster { CLUSTER_ROUNDS } else { 0 };
-        wait_until(|| {
+        wait_until("every table has been seen", || {
             end += 2;
             turns(server) >= end
         });
-        wait_until(|| server.info::<u64>(REHASHING).expect(REHASHING) == 0);
+        wait_until("rehashing ends", || server.info::<u64>(REHASHING).expect(REHASHING) == 0);
     }
 }
 
 fn used_memory(server: &mut Server) -> f64 {
     server.query::<redis::InfoDict>(("INFO", "memory")).get("used_memory").unwrap()
-}
-
-#[track_caller]
-fn wait_until(mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while !holds() {
-        assert!(Instant::now() < deadline, "the server did not get there in two minutes");
-        std::thread::sleep(Duration::from_millis(50));
-    }
 }
