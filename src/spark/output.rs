@@ -9,7 +9,8 @@ use crate::pipeline::Setup;
 use crate::publish::{self, Destination, PendingFolder};
 use crate::report::Report;
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 /// Where a build goes, and the folder beside it for parts. Dropping it removes what attempts left there.
@@ -23,8 +24,12 @@ pub struct Output<'a> {
 impl<'a> Output<'a> {
     pub fn new(setup: &'a Setup, path: &Path) -> Result<Self> {
         let (place, destination) = (Place::of(setup)?, Destination::new(path, &setup.job)?);
-        // The mode of a file that is being replaced would not let anyone enter a folder.
-        let work = Destination { existing: None, ..destination.clone() }.create_folder()?;
+        let work = destination.create_folder()?;
+        // Parts are as private as the output that they replace. Whoever may read that may enter here.
+        if let Some(mode) = destination.existing.as_ref().map(Metadata::mode) {
+            fs::set_permissions(work.path(), Permissions::from_mode(mode | (mode & 0o044) >> 2 | 0o700))
+                .map_err(|cause| Error::io("create", work.path(), cause))?;
+        }
         Ok(Self { setup, place, destination, work })
     }
 

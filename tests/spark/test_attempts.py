@@ -74,6 +74,14 @@ def test_extra_attempts_leave_no_trace_and_share_the_drivers_clock(tmp_path):
     assert len([path for path in (tmp_path / "out").rglob("*") if path.is_file()]) == 3
 
 
+def test_parts_are_as_private_as_the_output_that_they_replace(tmp_path):
+    (tmp_path / "out").mkdir(mode=0o700)
+    with job(tmp_path, "--force") as stages:
+        assert Path(stages.spec["work"]).stat().st_mode & 0o777 == 0o700
+        stages.results = both(stages)
+    assert stages.report["keys"] == len(IDS)
+
+
 def different_rows(stages):
     return [stages.reduce(0, stages.map()), stages.reduce(1, stages.map(range(1, 101)))]
 

@@ -8,6 +8,7 @@ import pytest
 from pyspark import TaskContext
 
 import rdbforge
+from benchmark.servers import server
 from rdbforge.spark import build, estimate
 from sparkbench.job import BUCKETS, check_restore, check_same_shards, command, write_ids
 
@@ -91,6 +92,22 @@ def test_every_type_keeps_input_order_across_partitions(spark, tmp_path, reducer
     assert facts(report) == facts(command("build", tmp_path / "rows.jsonl", *flags, "-o", tmp_path / "theirs"))
     for path in [shard["path"] for shard in report.get("shards", [])] or [""]:
         assert (tmp_path / "ours" / path).read_bytes() == (tmp_path / "theirs" / path).read_bytes()
+
+
+def test_typed_columns_become_text_in_the_order_of_a_sort(spark, tmp_path):
+    df = spark.range(3, numPartitions=3).selectExpr(
+        "id",
+        "timestamp'2031-03-17 08:00:00+08:00' as at",
+        "timestamp_ntz'2031-03-17 08:00:00' as local",
+        "1.50 as price",
+        "string(null) as note",
+    )
+    build(df.orderBy(df.id.desc()), ["HSET last {*}", "RPUSH ids {1}"], tmp_path / "dump.rdb")
+    with server(tmp_path) as redis:
+        assert redis.ask("LRANGE", "ids", "0", "-1").split() == ["2", "1", "0"]
+        words = redis.ask("HGETALL", "last").split()
+    fields = dict(zip(words[::2], words[1::2], strict=True))
+    assert fields == {"id": "0", "at": "2031-03-17T00:00:00Z", "local": "2031-03-17T08:00:00", "price": "1.50"}
 
 
 def test_estimate_reads_only_the_columns_of_the_layouts_and_gates(spark, tmp_path):
