@@ -100,9 +100,7 @@ pub fn growth(report: &Report, target: Target) -> String {
     let (asked, used) = (report.priced_records(), report.fullest(target).1.used_bytes);
     let (at, label) = (place(asked, used), Size(used).to_string());
     plot.dot(at, "c0", &format!("{}: {label}", counted(asked, "record")));
-    let (shift, anchor) =
-        if at[0] > 0.5 { ([-8, -8], "end") } else { ([10, if at[1] < 0.12 { -8 } else { 16 }], "start") };
-    plot.text(at, shift, anchor, "strong", &label);
+    plot.text(at, [2, -10], if at[0] > 0.3 { "end" } else { "middle" }, "strong", &label);
     plot.finish("plot", HEIGHT, "Memory against the number of records")
 }
 
