@@ -5,7 +5,7 @@ import os
 import re
 import struct
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, groupby
 from pathlib import Path
@@ -17,7 +17,7 @@ from pyspark import TaskContext
 
 from rdbforge._program import Error, read_line, running
 
-Batches: TypeAlias = Iterable[pa.RecordBatch]
+Batches: TypeAlias = Iterator[pa.RecordBatch]
 
 SLICES = "label long, partition int, sequence long, bytes binary"
 RESULTS = "json binary"
