@@ -16,7 +16,9 @@ fn build_every_way(input: &str, layouts: &[&str]) -> Server {
             [&["build", source, "--no-header", "-o", "dump.rdb", "--force", "--json"], &layouts[..], way].concat();
         let mut report =
             workspace.run_with_stdin(&args, if source == "-" { input.as_bytes() } else { b"" }).success().json();
+        // Both name the input.
         report["input_notes"].take();
+        report["output"]["next_steps"].take();
         (workspace.read("dump.rdb"), report)
     };
     let expected = build("in.txt", &["--threads", "1"]);
