@@ -48,6 +48,20 @@ pub fn same(a: &[u8], b: &[u8]) -> bool {
         }
 }
 
+/// Asks for the bytes `ahead` of `bytes` to be brought into the cache. Processors do not look ahead
+/// across a page boundary or a jump by themselves.
+#[inline(always)]
+pub fn prefetch(bytes: &[u8], ahead: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in (0..bytes.len()).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 processor has SSE, and a prefetch of any address has no effect but on the cache.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(bytes.as_ptr().wrapping_add(line + ahead).cast()) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (bytes, ahead);
+}
+
 /// A byte buffer that is reused without being zeroed again, and appends with [`copy`].
 #[derive(Default)]
 pub struct Buffer {

@@ -6,7 +6,7 @@
 use super::arena::{Arena, Block};
 use super::cuts::Partitioner;
 use super::spill::SpillFile;
-use crate::copy::{Buffer, copy};
+use crate::copy::{Buffer, copy, prefetch};
 use crate::error::Result;
 use crate::record::{Form, Record};
 use std::ops::Range;
@@ -75,7 +75,13 @@ impl<'a> Extent<'a> {
     /// Replaces what `buffer` holds with these records.
     pub fn read(&self, buffer: &mut Buffer) -> Result<()> {
         buffer.clear();
-        self.0.iter().try_for_each(|slice| slice.append_to(buffer))
+        for (index, slice) in self.0.iter().enumerate() {
+            if let Some(Slice { home: Home::Memory(block), start, end }) = self.0.get(index + 2) {
+                prefetch(&block.bytes()[*start as usize..(*end).min(start + 1024) as usize], 0);
+            }
+            slice.append_to(buffer)?;
+        }
+        Ok(())
     }
 
     /// The same records as consecutive extents of at most `limit` bytes, or of one slice.

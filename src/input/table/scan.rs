@@ -1,5 +1,10 @@
 //! Finding separators 64 bytes at a time.
 
+use crate::copy::prefetch;
+
+/// How far ahead of the scan the input is fetched: a page.
+const AHEAD: usize = 4096;
+
 /// The positions of any of four bytes in a buffer, in order.
 pub struct Separators<'a> {
     data: &'a [u8],
@@ -92,6 +97,7 @@ fn classify_avx2(window: &[u8; 64 * WINDOW], needles: [u8; 4], masks: &mut [u64;
         [_mm256_set1_epi8(a as i8), _mm256_set1_epi8(b as i8), _mm256_set1_epi8(c as i8), _mm256_set1_epi8(d as i8)];
     let mut all = _mm256_setzero_si256();
     for (mask, block) in masks.iter_mut().zip(window.as_chunks::<64>().0) {
+        prefetch(block, AHEAD);
         *mask = 0;
         for (index, half) in block.as_chunks::<32>().0.iter().enumerate() {
             // SAFETY: `half` is 32 readable bytes, and this load needs no alignment.
@@ -115,6 +121,7 @@ pub fn repeating(data: &[u8], period: usize, delimiter: u8) -> usize {
         let differs = |a: u8, b: u8| (a != b) & ((a.min(b) <= b'"') | (a == delimiter) | (b == delimiter));
         let mut len = 0;
         for (earlier, later) in data.as_chunks::<BLOCK>().0.iter().zip(data[period..].as_chunks::<BLOCK>().0) {
+            prefetch(later, AHEAD);
             let mut any = 0u8;
             for index in 0..BLOCK {
                 any |= u8::from(differs(earlier[index], later[index])) | (later[index] & 0x80);
