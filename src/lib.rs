@@ -25,42 +25,30 @@
 
 #![warn(missing_docs)]
 
-mod batch;
-mod column;
+// docs/architecture.md lists these in the order of the pipeline, which is also the order of imports.
+mod base;
 mod command;
-mod control;
-mod copy;
-mod error;
-mod expiry;
+mod data;
 mod format;
 mod group;
 mod input;
 mod job;
 mod layout;
-pub mod live;
-pub mod lookup;
 mod model;
 mod output;
 mod pipeline;
-pub mod plan;
 mod publish;
-mod record;
 pub mod report;
-mod resources;
-mod shape;
 mod shard;
-#[doc(hidden)]
-pub mod spark;
-mod table;
 mod target;
-mod units;
-mod workers;
 
-pub use command::{build::build, estimate::estimate, sample::Sample};
-pub use control::{Control, Progress};
-pub use error::{Error, ErrorKind, Result};
+pub use base::control::{Control, Progress};
+pub use base::error::{Error, ErrorKind, Result};
+pub use base::units::{Count, Duration, Moment, Percent, Size};
+/// The steps that the Python module runs on Spark. Not part of the API.
+#[doc(hidden)]
+pub use command::spark;
+pub use command::{build::build, estimate::estimate, live, lookup, plan, sample::Sample, table::Table};
 pub use job::{InputFormat, Job, OutputFormat};
 pub use report::Report;
-pub use table::Table;
 pub use target::{Allocator, Target};
-pub use units::{Count, Duration, Moment, Percent, Size};

@@ -4,7 +4,7 @@
 //! writer holds a lock on it meanwhile, so the next run can tell what a killed process left behind
 //! from what a running one is still writing.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::job::Job;
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata, Permissions};

@@ -1,15 +1,15 @@
 //! `build`: a job's data as files.
 
-use crate::batch::Source;
-use crate::control::Control;
-use crate::error::{Error, Result};
+use crate::base::control::Control;
+use crate::base::error::{Error, Result};
+use crate::base::workers::Turn;
+use crate::data::batch::Source;
 use crate::group::{Consumer, Group};
 use crate::job::{Job, OutputFormat};
 use crate::output::{self, DataFile, Folder, Frame, Sink, Stdout};
 use crate::pipeline::{Dataset, Setup};
 use crate::publish::{self, Destination};
 use crate::report::{Page, Report, Reporter};
-use crate::workers::Turn;
 use std::path::Path;
 use std::sync::Mutex;
 

@@ -1,8 +1,8 @@
 //! `estimate`: the report of a build, without its files.
 
-use crate::batch::Source;
-use crate::control::Control;
-use crate::error::Result;
+use crate::base::control::Control;
+use crate::base::error::Result;
+use crate::data::batch::Source;
 use crate::job::Job;
 use crate::pipeline::Setup;
 use crate::report::{Page, Report, Reporter};

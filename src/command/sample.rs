@@ -1,9 +1,9 @@
 //! `sample`: seeded test data in the form of the two reference jobs.
 
-use crate::control::Control;
-use crate::copy::Buffer;
-use crate::error::{Error, Result};
-use crate::workers::Workers;
+use crate::base::control::Control;
+use crate::base::copy::Buffer;
+use crate::base::error::{Error, Result};
+use crate::base::workers::Workers;
 use hex_simd::{AsOut, AsciiCase};
 use md5::{Digest, Md5};
 use std::io::Write;

@@ -6,7 +6,7 @@
 //!
 //! A server loads an unsorted intset without complaint and then misses members, so sorting is done here.
 
-use crate::copy::Buffer;
+use crate::base::copy::Buffer;
 use byteorder::{ByteOrder, LittleEndian};
 
 const HEADER: u64 = 8;

@@ -13,7 +13,7 @@
 //! ```
 
 use super::integer;
-use crate::copy::copy;
+use crate::base::copy::copy;
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
 
 /// Bytes in an empty listpack.

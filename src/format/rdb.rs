@@ -9,7 +9,7 @@
 //! ```
 
 use super::integer;
-use crate::copy::Buffer;
+use crate::base::copy::Buffer;
 
 const EXPIRE_MS: u8 = 0xfc;
 const RESIZEDB: u8 = 0xfb;

@@ -5,7 +5,7 @@
 //! word    = "$" length CRLF bytes CRLF        count and length are decimal; length counts bytes
 //! ```
 
-use crate::copy::Buffer;
+use crate::base::copy::Buffer;
 
 /// Starts a command.
 pub const COMMAND: u8 = b'*';

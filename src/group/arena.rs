@@ -3,7 +3,7 @@
 //! Faulting in gigabytes 4 KiB at a time costs more than sorting them. Slabs also go straight back
 //! to the system when freed, which an allocator does not promise and the memory cap needs.
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use memmap2::{MmapMut, MmapRaw};
 use std::sync::Arc;
 

@@ -6,8 +6,8 @@
 
 use super::ladder::Ladder;
 use super::order::{first_position, position, rank};
-use crate::copy::same;
-use crate::record::{Kind, Record};
+use crate::base::copy::same;
+use crate::data::record::{Kind, Record};
 use std::ops::Range;
 
 /// The samples that stand for one partition.

@@ -5,8 +5,8 @@ use super::sorter::Sorter;
 use super::split::split;
 use super::store::{PARTITION_BYTES, Store};
 use super::{Consumer, Entries, Group, giant};
-use crate::error::Result;
-use crate::resources::Resources;
+use crate::base::error::Result;
+use crate::job::resources::Resources;
 use crate::shard::Lanes;
 use std::ops::Range;
 

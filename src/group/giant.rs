@@ -8,10 +8,10 @@ use super::run::Extent;
 use super::sorter::{Sorter, two_types};
 use super::split::split;
 use super::store::{Feed, Filling, Store};
-use crate::error::Result;
-use crate::record::{Kind, Record};
-use crate::resources::Resources;
-use crate::shape::Shape;
+use crate::base::error::Result;
+use crate::data::record::{Kind, Record};
+use crate::data::shape::Shape;
+use crate::job::resources::Resources;
 use std::sync::Mutex;
 
 /// The giant's shape, and its distinct entries in output order as the only partition of a store.

@@ -21,12 +21,12 @@ mod tests;
 pub use drain::{Totals, drain};
 pub use store::{Feed, Filling, Store};
 
-use crate::control::Control;
-use crate::copy::Buffer;
-use crate::error::Result;
-use crate::record::{Form, Record};
-use crate::shape::{Entry, Shape};
-use crate::workers::Turn;
+use crate::base::control::Control;
+use crate::base::copy::Buffer;
+use crate::base::error::Result;
+use crate::base::workers::Turn;
+use crate::data::record::{Form, Record};
+use crate::data::shape::{Entry, Shape};
 
 /// One key with its distinct entries. A key need not fit in memory.
 pub struct Group<'a> {

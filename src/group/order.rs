@@ -3,7 +3,7 @@
 //! It depends on the data alone, so partitions, threads and spilling cannot change the output. The
 //! hashes are XXH3, which is specified and will not change with an upgrade.
 
-use crate::record::{Kind, LANE_BITS, Record};
+use crate::data::record::{Kind, LANE_BITS, Record};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Orders keys. Different keys may share a position; their bytes decide then.

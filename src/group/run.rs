@@ -6,9 +6,9 @@
 use super::arena::{Arena, Block};
 use super::cuts::Partitioner;
 use super::spill::SpillFile;
-use crate::copy::{Buffer, copy, prefetch};
-use crate::error::Result;
-use crate::record::{Form, Record};
+use crate::base::copy::{Buffer, copy, prefetch};
+use crate::base::error::Result;
+use crate::data::record::{Form, Record};
 use std::ops::Range;
 use std::sync::Arc;
 

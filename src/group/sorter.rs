@@ -2,11 +2,11 @@
 
 use super::order::{self, Place};
 use super::run::Extent;
-use crate::copy::{Buffer, same};
-use crate::error::{Error, Result, excerpt};
+use crate::base::copy::{Buffer, same};
+use crate::base::error::{Error, Result, excerpt};
+use crate::data::record::{Form, Kind, Record};
+use crate::data::shape::{Entry, Shape};
 use crate::format::integer::canonical;
-use crate::record::{Form, Kind, Record};
-use crate::shape::{Entry, Shape};
 
 /// One thread's working space.
 #[derive(Default)]

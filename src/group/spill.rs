@@ -5,8 +5,8 @@
 //! reads later. It holds packed records and nothing else; the index stays in memory.
 
 use super::run::{Home, Run};
-use crate::copy::Buffer;
-use crate::error::{Error, Result};
+use crate::base::copy::Buffer;
+use crate::base::error::{Error, Result};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};

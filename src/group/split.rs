@@ -3,10 +3,10 @@
 use super::cuts::{Cuts, GIANT_SAMPLES, Partitioner, SAMPLES_PER_PARTITION, Sample};
 use super::run::Extent;
 use super::store::{Filling, Store};
-use crate::copy::Buffer;
-use crate::error::Result;
-use crate::record::Record;
-use crate::resources::Resources;
+use crate::base::copy::Buffer;
+use crate::base::error::Result;
+use crate::data::record::Record;
+use crate::job::resources::Resources;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The new partitions aim at this fraction of a piece, so that a giant has at least half of one.

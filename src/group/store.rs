@@ -6,10 +6,10 @@
 use super::cuts::{Giant, Partitioner};
 use super::run::{Extent, Run, Scatter};
 use super::spill::Spill;
-use crate::error::Result;
-use crate::record::Record;
-use crate::resources::Resources;
-use crate::workers::Turn;
+use crate::base::error::Result;
+use crate::base::workers::Turn;
+use crate::data::record::Record;
+use crate::job::resources::Resources;
 use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 
@@ -19,7 +19,7 @@ const MAX_SEGMENT: u64 = 256 << 20;
 /// The runs that a task may make before it must wait for its turn and hand them in.
 const RUNS_HELD: usize = 4;
 
-/// A store that is being filled by the tasks of [`Workers::run`](crate::workers::Workers::run).
+/// A store that is being filled by the tasks of [`Workers::run`](crate::base::workers::Workers::run).
 pub struct Filling<'r> {
     resources: &'r Resources,
     /// Chosen when the first run is sealed, unless it was given.

@@ -2,10 +2,10 @@
 //! and make giants.
 
 use super::*;
-use crate::record::Kind;
-use crate::resources::Resources;
+use crate::base::workers::Workers;
+use crate::data::record::Kind;
+use crate::job::resources::Resources;
 use crate::shard::{Lanes, Sharding};
-use crate::workers::Workers;
 use proptest::prelude::*;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;

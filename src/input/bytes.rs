@@ -1,6 +1,6 @@
 //! A file's text, looked at and then taken in stretches: mapped where possible, and otherwise read.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use memmap2::{Mmap, UncheckedAdvice};
 use std::fs::File;
 use std::io::{self, Read};

@@ -1,6 +1,6 @@
 //! The files that a job's inputs stand for, and whether they stayed as they were.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use std::fs::{File, Metadata};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};

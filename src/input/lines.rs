@@ -3,9 +3,9 @@
 use super::Chunks;
 use super::bytes::{Bytes, Stretch};
 use super::options::{MAX_RECORD_LIMIT, Options};
-use crate::batch::{Batch, Chunk, Each, Fault, Origin, Place, Rows};
-use crate::error::Result;
-use crate::units::Size;
+use crate::base::error::Result;
+use crate::base::units::Size;
+use crate::data::batch::{Batch, Chunk, Each, Fault, Origin, Place, Rows};
 use std::sync::Arc;
 
 /// Inference looks at this many bytes, and at more only where they hold fewer than [`HEAD_LINES`].

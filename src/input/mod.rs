@@ -17,8 +17,8 @@ mod tests;
 mod text;
 mod unwrap;
 
-use crate::batch::{Chunk, Source, Wanted};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::data::batch::{Chunk, Source, Wanted};
 use crate::job::Job;
 use bytes::Spares;
 use files::Input;

@@ -1,6 +1,6 @@
 //! Matching the names in a layout to those in a file.
 
-use crate::error::{Error, Result, excerpt};
+use crate::base::error::{Error, Result, excerpt};
 use std::collections::HashMap;
 
 /// The most columns that a message lists.

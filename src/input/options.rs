@@ -1,8 +1,8 @@
 //! A job's input options, checked once, and the limits on input.
 
 use super::bytes::FAULT_BLOCK;
-use crate::batch::{ColumnRef, Wanted};
-use crate::error::{Error, Result, excerpt};
+use crate::base::error::{Error, Result, excerpt};
+use crate::data::batch::{ColumnRef, Wanted};
 use crate::job::{InputFormat, Job};
 use encoding_rs::Encoding;
 use std::path::PathBuf;

@@ -1,8 +1,8 @@
 //! Whether bytes are sound text.
 
 use super::options::Options;
-use crate::batch::Fault;
-use crate::error::{Error, Result, excerpt};
+use crate::base::error::{Error, Result, excerpt};
+use crate::data::batch::Fault;
 use encoding_rs::Encoding;
 use std::fmt::Display;
 

@@ -6,7 +6,7 @@ use super::files::Input;
 use super::lines::HEAD_BYTES;
 use super::options::Options;
 use super::text::{BOM, Validity};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::job::InputFormat;
 use encoding_rs::{Encoding, UTF_8};
 use std::fs::File;

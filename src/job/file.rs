@@ -1,7 +1,7 @@
 //! Job files: a [`Job`] as TOML, with a format version.
 
 use super::Job;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use serde::{Deserialize, Deserializer};
 use std::io::Read;
 use std::path::Path;

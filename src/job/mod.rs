@@ -1,9 +1,11 @@
-//! A job as a user states it: input files, layouts and options, not yet checked.
+//! A job as a user states it, and the expiry and resources that its options resolve to.
 
+pub(crate) mod expiry;
 mod file;
+pub(crate) mod resources;
 
+use crate::base::units::{Count, Duration, Moment, Percent, Size};
 use crate::target::{Allocator, Target};
-use crate::units::{Count, Duration, Moment, Percent, Size};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::path::PathBuf;

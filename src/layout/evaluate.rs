@@ -3,11 +3,11 @@
 use super::Filter;
 use super::program::{Node, Operation, Program};
 use super::step::{Output, Problem, Step};
-use crate::batch::{Batch, Fault, Span};
-use crate::column::{Column, Even};
-use crate::copy::copy;
-use crate::error::{Result, excerpt};
-use crate::record::{EvenWrites, Kind};
+use crate::base::copy::copy;
+use crate::base::error::{Result, excerpt};
+use crate::data::batch::{Batch, Fault, Span};
+use crate::data::column::{Column, Even};
+use crate::data::record::{EvenWrites, Kind};
 
 /// One thread's working space for a program.
 pub struct Evaluator<'p> {
@@ -218,7 +218,7 @@ impl<'a> Evaluated<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::batch::{Origin, Rows};
+    use crate::data::batch::{Origin, Rows};
     use crate::layout::Layout;
 
     /// What `{1|filters}` makes of each value, or the cause of its fault.

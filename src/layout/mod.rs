@@ -13,9 +13,9 @@ pub use evaluate::{Evaluated, Evaluator};
 pub use filter::Filter;
 pub use program::Program;
 
-use crate::batch::ColumnRef;
+use crate::data::batch::ColumnRef;
+use crate::data::record::Kind;
 use crate::format::words;
-use crate::record::Kind;
 use std::fmt;
 
 /// One command, such as `HSET user:{id} name {name}`. Prints as text that parses back to it.

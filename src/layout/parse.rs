@@ -2,10 +2,10 @@
 
 use super::step::{parse_bit, parse_offset, parse_score};
 use super::{Filter, Item, Layout, Part, Template};
-use crate::batch::ColumnRef;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::data::batch::ColumnRef;
+use crate::data::record::Kind;
 use crate::format::words;
-use crate::record::Kind;
 
 /// The longest layout, in bytes, and the most filters on one column. Both bound the work per record.
 const MAX_LENGTH: usize = 64 << 10;

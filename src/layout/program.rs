@@ -2,8 +2,8 @@
 
 use super::step::Step;
 use super::{Filter, Item, Layout, Part, Template};
-use crate::batch::{ColumnRef, Wanted};
-use crate::record::Kind;
+use crate::data::batch::{ColumnRef, Wanted};
+use crate::data::record::Kind;
 use std::collections::HashMap;
 use std::sync::OnceLock;
 

@@ -1,9 +1,9 @@
 //! What each filter and conversion does to a column of values.
 
 use super::Filter;
-use crate::batch::Span;
-use crate::column::{Column, Even};
-use crate::copy::Buffer;
+use crate::base::copy::Buffer;
+use crate::data::batch::Span;
+use crate::data::column::{Column, Even};
 use hex_simd::{AsOut, AsciiCase};
 use md5::Digest;
 use std::ops::Range;

@@ -1,7 +1,7 @@
 //! The bins of a census: parts of keys that cost the same on every server.
 
 use super::allocator::class;
-use crate::record::Kind;
+use crate::data::record::Kind;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 

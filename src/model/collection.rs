@@ -5,7 +5,7 @@ use super::bin::Filling;
 use super::facts::{Packing, TableFacts};
 use super::price::Pricer;
 use super::table::Table;
-use crate::record::Kind;
+use crate::data::record::Kind;
 
 impl Pricer<'_> {
     pub fn table_facts(&self, kind: Kind) -> TableFacts {

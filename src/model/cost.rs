@@ -1,7 +1,7 @@
 //! Bytes by purpose, while they are still fractions.
 
 use super::memory::{Encoded, Memory};
-use crate::record::Kind;
+use crate::data::record::Kind;
 use std::collections::BTreeMap;
 use std::ops::{Add, Mul};
 

@@ -1,11 +1,11 @@
 //! The entries of a key that exists, or of one that is only expected.
 
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::data::packing::ziplist_size;
+use crate::data::shape::{Shape, Strings};
 use crate::format::integer;
 use crate::format::listpack::Element;
 use crate::group::Group;
-use crate::shape::{Shape, Strings};
-use crate::target::packing::ziplist_size;
 
 /// Expected strings of mixed lengths are priced at this many of them.
 const SPREAD: u64 = 16;

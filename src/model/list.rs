@@ -2,9 +2,9 @@
 
 use super::bin::{Bins, Form, Part, Sizes, length};
 use super::entries::{Entries, Item};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::data::packing::{ZIPLIST_OVERHEAD, successor_share};
 use crate::format::listpack;
-use crate::target::packing::{ZIPLIST_OVERHEAD, successor_share};
 use crate::target::steps::COMMAND_ENTRIES;
 
 /// What a server adds to an element's length when it guesses whether that fits a listpack node.

@@ -1,6 +1,6 @@
 //! The result of pricing.
 
-use crate::record::Kind;
+use crate::data::record::Kind;
 
 /// What keys add to `used_memory` once the server has settled.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -4,10 +4,10 @@ use super::bin::{Bins, EMBEDDED_VALUE, Filling, Form, JOINED, Part, Sizes, Sums}
 use super::cost::{Bill, Cost};
 use super::facts::{Facts, HashFields, Objects, Packing};
 use super::{Conditions, Load};
+use crate::data::packing::ZIPLIST_OVERHEAD;
+use crate::data::record::Kind;
 use crate::format::listpack;
-use crate::record::Kind;
 use crate::target::Limits;
-use crate::target::packing::ZIPLIST_OVERHEAD;
 
 const OBJECT: u64 = 16;
 const POINTER: u64 = 8;

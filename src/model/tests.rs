@@ -5,9 +5,9 @@ use super::entries::{Entries, Item};
 use super::keyspace::Slots;
 use super::list::NodeLimit;
 use super::*;
-use crate::error::Result;
-use crate::record::Kind;
-use crate::shape::{Entry, Shape};
+use crate::base::error::Result;
+use crate::data::record::Kind;
+use crate::data::shape::{Entry, Shape};
 
 fn shape(kind: Kind, field: usize, value: &[u8], entries: u64) -> Shape {
     let mut shape = Shape::new(kind);

@@ -2,13 +2,13 @@
 //! so each step here closes one of them.
 
 use super::{Written, empty_after, format_of, manifest};
+use crate::base::units::{Count, Size};
 use crate::format::words::shell;
 use crate::job::OutputFormat;
 use crate::pipeline::Setup;
 use crate::report::{Delivery, Report};
 use crate::shard::{NewCluster, Sharding};
 use crate::target::Target;
-use crate::units::{Count, Size};
 use serde_json::Value;
 use std::path::Path;
 

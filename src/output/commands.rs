@@ -15,13 +15,13 @@
 //! The swap shares its transaction with a write, so a server that is out of memory refuses both.
 
 use super::{Blocks, Encoder, staging};
-use crate::copy::Buffer;
-use crate::error::Result;
-use crate::expiry::{Expiry, Lifetime};
+use crate::base::copy::Buffer;
+use crate::base::error::Result;
+use crate::data::record::Kind;
+use crate::data::shape::{Entry, Shape};
 use crate::format::resp;
 use crate::group::Group;
-use crate::record::Kind;
-use crate::shape::{Entry, Shape};
+use crate::job::expiry::{Expiry, Lifetime};
 use crate::target::steps::{COMMAND_ENTRIES, STEP_BYTES, STEP_ENTRIES, fits_one_step};
 
 /// How long a staging key outlives a stream that was cut short, in milliseconds.

@@ -1,7 +1,7 @@
 //! One file of keys. An RDB's entries come first, and then the header and checksum that depend on them.
 
 use super::{Counts, Sink};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::format::{crc64::Crc64, rdb};
 use std::fs::File;
 use std::io::Write;

@@ -2,7 +2,7 @@
 
 use super::manifest::{self, AOF_FOLDER, Listed};
 use super::{Counts, DataFile, Frame, Sink, Written, check_alive, delivery, format_of};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::job::OutputFormat;
 use crate::pipeline::Setup;
 use crate::publish::{self, Destination, PendingFolder};

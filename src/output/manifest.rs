@@ -1,7 +1,7 @@
 //! `manifest.json`: the report, the job and the checksums of an output folder. docs/outputs.md has the format.
 
-use crate::control::Control;
-use crate::error::{Error, Result};
+use crate::base::control::Control;
+use crate::base::error::{Error, Result};
 use crate::job::Job;
 use crate::report::Report;
 use serde::{Deserialize, Serialize};

@@ -20,11 +20,11 @@ pub use folder::Folder;
 pub use rdb::RdbEncoder;
 pub use writer::{Blocks, Counts, Encoder, Sink, Writer};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::units::Moment;
 use crate::group::{Consumer, Totals};
 use crate::job::OutputFormat;
 use crate::pipeline::{Dataset, Setup};
-use crate::units::Moment;
 use commands::Commands;
 use restore::RestoreEncoder;
 use std::sync::Mutex;

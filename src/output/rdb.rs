@@ -5,15 +5,15 @@
 //! ziplists, the printing of scores and the cutting of lists into nodes to each server version.
 
 use super::{Blocks, Encoder};
-use crate::copy::Buffer;
-use crate::error::Result;
-use crate::expiry::Expiry;
+use crate::base::copy::Buffer;
+use crate::base::error::Result;
+use crate::data::record::Kind;
+use crate::data::shape::Shape;
 use crate::format::listpack::{self, Element};
 use crate::format::rdb::{self, ValueType};
 use crate::format::{crc64, integer, intset};
 use crate::group::Group;
-use crate::record::Kind;
-use crate::shape::Shape;
+use crate::job::expiry::Expiry;
 use crate::target::{Encoding, Limits, Server, Target};
 
 pub struct RdbEncoder {

@@ -2,10 +2,10 @@
 
 use super::commands::Commands;
 use super::{Blocks, Encoder, RdbEncoder};
-use crate::error::Result;
-use crate::expiry::Expiry;
+use crate::base::error::Result;
 use crate::format::resp;
 use crate::group::Group;
+use crate::job::expiry::Expiry;
 use crate::target::Server;
 use crate::target::steps::fits_one_step;
 

@@ -1,9 +1,9 @@
 //! Putting encoded keys in order.
 
-use crate::copy::Buffer;
-use crate::error::Result;
+use crate::base::copy::Buffer;
+use crate::base::error::Result;
+use crate::base::workers::Turn;
 use crate::group::{Consumer, Group};
-use crate::workers::Turn;
 use std::sync::Mutex;
 
 /// One output format.

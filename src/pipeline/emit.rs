@@ -1,12 +1,12 @@
 //! Giving each write of a batch its lane, and packing it as a record.
 
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::workers::Turn;
+use crate::data::record::{EvenWrites, Record};
 use crate::format::slot::{Prefix, slot};
 use crate::group::Feed;
 use crate::layout::Evaluated;
-use crate::record::{EvenWrites, Record};
 use crate::shard::Lanes;
-use crate::workers::Turn;
 
 /// One thread's way from evaluated batches into the store.
 pub(super) struct Emitter<'a> {

@@ -1,9 +1,9 @@
 //! The first half of a job whose records another process has made.
 
 use super::{Dataset, Intake, Setup};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::data::record::Record;
 use crate::group::Filling;
-use crate::record::Record;
 use crate::shard::Lanes;
 use std::ops::Range;
 

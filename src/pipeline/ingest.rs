@@ -3,13 +3,13 @@
 use super::Setup;
 use super::emit::Emitter;
 use super::rejects::{Reject, Rejects};
-use crate::batch::{Batch, Chunk, Rows, Source};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::units::Count;
+use crate::base::workers::Turn;
+use crate::data::batch::{Batch, Chunk, Rows, Source};
 use crate::group::{Filling, Store};
 use crate::layout::Evaluator;
 use crate::shard::Lanes;
-use crate::units::Count;
-use crate::workers::Turn;
 use std::sync::Mutex;
 
 /// The bad records that a task may hold before it must wait for its turn and report them.

@@ -8,18 +8,19 @@ mod rejects;
 
 pub use ingest::{Intake, check_enough};
 
-use crate::batch::Source;
-use crate::control::Control;
-use crate::error::{Error, Result};
-use crate::expiry::Expiry;
+use crate::base::control::Control;
+use crate::base::error::{Error, Result};
+use crate::base::units::Moment;
+use crate::data::batch::Source;
 use crate::group::{self, Consumer, Store, Totals};
+use crate::input;
 use crate::job::Job;
+use crate::job::expiry::Expiry;
+use crate::job::resources::Resources;
 use crate::layout::{Layout, Program, Template};
-use crate::resources::Resources;
+use crate::publish;
 use crate::shard::{Lanes, Sharding};
 use crate::target::Server;
-use crate::units::Moment;
-use crate::{input, publish};
 use std::path::{Path, PathBuf};
 
 /// A job whose options have been checked and resolved.

@@ -1,10 +1,10 @@
 //! Bad records: giving each its line number, counting them against `--max-errors`, and listing them.
 
-use crate::batch::{Batch, Fault, Place};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::units::Count;
+use crate::data::batch::{Batch, Fault, Place};
 use crate::job::Job;
 use crate::publish::{Destination, PendingFile};
-use crate::units::Count;
 use std::io::Write;
 
 /// A bad record whose chunk has not been placed yet.

@@ -2,11 +2,11 @@
 
 use super::memory::Servers;
 use super::{Report, counted, percent};
+use crate::base::units::{Count, Size};
+use crate::data::record::Kind;
+use crate::data::shape::Shape;
 use crate::model::Census;
-use crate::record::Kind;
-use crate::shape::Shape;
 use crate::target::{Encoding, Limits, Target};
-use crate::units::{Count, Size};
 use serde::{Deserialize, Serialize};
 
 /// A key with more bytes or entries than these stalls a server that deletes, expires or moves it.

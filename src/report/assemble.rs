@@ -5,7 +5,7 @@ use super::memory::{MemoryReport, Servers, Usage};
 use super::project::Survey;
 use super::tally::{Profile, Tally};
 use super::{Report, ShardReport, VERSION};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::group::Totals;
 use crate::model::{Census, Memory};
 use crate::pipeline::Intake;

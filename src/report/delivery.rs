@@ -1,7 +1,7 @@
 //! The part of a report that says what was written and how to get it into a server.
 
+use crate::base::units::{Moment, Size};
 use crate::format::words::shell;
-use crate::units::{Moment, Size};
 use serde::Serialize;
 use std::fmt;
 

@@ -3,11 +3,11 @@
 use super::memory::Servers;
 use super::project::{Expected, Outlook, Scenario, Survey};
 use super::text::span;
+use crate::base::units::{Count, Size};
 use crate::format::slot::SLOTS;
 use crate::model::{Census, Conditions, Load};
 use crate::shard::{MAX_SHARDS, Sharding};
 use crate::target::Target;
-use crate::units::{Count, Size};
 use serde::Serialize;
 use std::collections::BTreeMap;
 

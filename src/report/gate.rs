@@ -1,10 +1,10 @@
 //! The checks that let a job pass or fail: `--budget`, and `--baseline` with `--max-growth`.
 
 use super::{Report, VERSION, percent};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::units::{Count, Percent, Size};
 use crate::job::Job;
 use crate::target::{Allocator, Server, Target};
-use crate::units::{Count, Percent, Size};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::io::BufReader;

@@ -147,13 +147,13 @@ impl Report {
     }
 }
 
-fn type_name(kind: crate::record::Kind) -> &'static str {
+fn type_name(kind: crate::data::record::Kind) -> &'static str {
     ["string", "hash", "set", "zset", "list", "bitmap"][kind as usize]
 }
 
 /// `1 key` or `1,500 keys`.
 fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", crate::units::Count(count), if count == 1 { "" } else { "s" })
+    format!("{} {noun}{}", crate::base::units::Count(count), if count == 1 { "" } else { "s" })
 }
 
 /// `part` as a percentage of `whole`, with as many digits as it takes to show that it is not zero.

@@ -6,16 +6,16 @@ use super::memory::Servers;
 use super::project::Survey;
 use super::tally::Shard;
 use super::{Report, Tally};
-use crate::batch::Source;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::units::Count;
+use crate::base::workers::Turn;
+use crate::data::batch::Source;
+use crate::data::record::Kind;
+use crate::data::shape::Shape;
 use crate::group::{Consumer, Group, Totals};
 use crate::job::OutputFormat;
 use crate::model::Census;
 use crate::pipeline::{Dataset, Intake, Setup};
-use crate::record::Kind;
-use crate::shape::Shape;
-use crate::units::Count;
-use crate::workers::Turn;
 use std::sync::Mutex;
 
 /// More copies than any schedule of loads keeps alive.

@@ -1,8 +1,8 @@
 //! The report for a terminal.
 
 use super::{MemoryReport, Report, Spread, counted, percent};
+use crate::base::units::{Count, Size};
 use crate::target::Target;
-use crate::units::{Count, Size};
 use std::fmt::{self, Formatter};
 
 /// Sentences are wrapped to this many columns.

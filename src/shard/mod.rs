@@ -6,7 +6,7 @@ mod nodes;
 pub use address::Address;
 pub use nodes::NewCluster;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::format::slot::SLOTS;
 use crate::job::Job;
 use std::ops::RangeInclusive;

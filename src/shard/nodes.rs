@@ -5,7 +5,7 @@
 //! ```
 
 use super::{Address, MAX_SHARDS, SlotMap};
-use crate::error::{Error, Result, excerpt};
+use crate::base::error::{Error, Result, excerpt};
 use sha1::{Digest, Sha1};
 use std::collections::HashSet;
 use std::io::Read;

@@ -1,8 +1,8 @@
 //! The settings of a redis.conf or valkey.conf that change encodings, memory or the restore.
 
 use super::Limits;
-use crate::error::{Error, Result};
-use crate::units::Size;
+use crate::base::error::{Error, Result};
+use crate::base::units::Size;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 

@@ -1,9 +1,9 @@
 //! Which encoding a server chooses for a key.
 
 use super::Target;
+use crate::data::record::Kind;
+use crate::data::shape::Shape;
 use crate::format::{listpack, rdb};
-use crate::record::Kind;
-use crate::shape::Shape;
 use serde::{Deserialize, Serialize};
 
 /// How a server holds a value. On Redis 6.2, `Listpack` stands for a ziplist.

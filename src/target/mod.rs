@@ -2,13 +2,12 @@
 
 mod config;
 mod encoding;
-pub mod packing;
 pub mod steps;
 
 pub use config::Config;
 pub use encoding::{Encoding, Limits};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::{fmt, path::Path, str::FromStr};
 

@@ -1,7 +1,7 @@
 //! How much a server is given at once. Writers cut keys by these limits, and the memory model follows
 //! the cuts, because a command's length decides how a new table is sized.
 
-use crate::shape::Shape;
+use crate::data::shape::Shape;
 
 /// Entries in one command. A server takes about 0.15 ms for that many.
 pub const COMMAND_ENTRIES: u64 = 1000;

@@ -4,8 +4,8 @@ use super::columns::Width;
 use super::dialect::{Delimited, Dialect, Quoting};
 use super::rows::Table;
 use super::split::{Flaw, Record, is_quoted};
-use crate::batch::{Fault, Rows, Span};
-use crate::error::excerpt;
+use crate::base::error::excerpt;
+use crate::data::batch::{Fault, Rows, Span};
 use crate::input::text::{BOM, Validity};
 
 /// How a spreadsheet labels the row in which it sums its columns.

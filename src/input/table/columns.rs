@@ -4,8 +4,8 @@ use super::dialect::Dialect;
 use super::looks::{Looks, has_headings, looks};
 use super::sample::{Row, Sample, usual_width};
 use super::split::Record;
-use crate::batch::{ColumnRef, Span};
-use crate::error::{Error, Result, excerpt};
+use crate::base::error::{Error, Result, excerpt};
+use crate::data::batch::{ColumnRef, Span};
 use crate::input::names;
 use crate::input::options::{MAX_COLUMNS, Options};
 

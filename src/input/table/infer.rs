@@ -3,7 +3,7 @@
 use super::dialect::{CONTROL_A, Delimited, Dialect, Quoting};
 use super::sample::{Row, SAMPLE_ROWS, Sample, usual_width};
 use super::split::Flaw;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::input::lines::Head;
 use crate::input::options::{Delimiter, Options};
 use crate::job::InputFormat;

@@ -1,7 +1,7 @@
 //! Whether a row looks like a header or like the records below it.
 
 use super::sample::Row;
-use crate::error::excerpt;
+use crate::base::error::excerpt;
 use crate::input::text::BOM;
 
 /// Words that head columns far more often than they fill them.

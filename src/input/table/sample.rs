@@ -2,7 +2,7 @@
 
 use super::dialect::{Dialect, Quoting};
 use super::split::{Flaw, Record, Splitter, is_quoted, unescape};
-use crate::batch::Span;
+use crate::data::batch::Span;
 use crate::input::lines::{Head, Start};
 use crate::input::names::likeness;
 use crate::input::options::{MAX_COLUMNS, Options};

@@ -1,6 +1,6 @@
 //! Finding separators 64 bytes at a time.
 
-use crate::copy::prefetch;
+use crate::base::copy::prefetch;
 
 /// How far ahead of the scan the input is fetched: a page.
 const AHEAD: usize = 4096;

@@ -2,7 +2,7 @@
 
 use super::dialect::{Delimited, Dialect, Quoting};
 use super::scan::Separators;
-use crate::batch::{Origin, Span};
+use crate::data::batch::{Origin, Span};
 
 /// What is known of a record besides its cells.
 #[derive(Clone, Copy, Debug)]

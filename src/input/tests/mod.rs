@@ -7,8 +7,8 @@ mod parquet;
 mod properties;
 mod tables;
 
-use crate::batch::{ColumnRef, Rows, Source, Wanted};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::data::batch::{ColumnRef, Rows, Source, Wanted};
 use crate::job::{InputFormat, Job};
 use std::path::Path;
 
@@ -100,7 +100,7 @@ fn check<T: AsRef<[u8]>>(cases: &[(T, &str, &str, &[&str])]) {
     for (contents, columns, options, expected) in cases {
         let found = read(contents, columns, options);
         if !agree(&found, expected) {
-            let shown = crate::error::excerpt(contents.as_ref());
+            let shown = crate::base::error::excerpt(contents.as_ref());
             failures.push(format!("{shown} with {columns} {options}: {found:?} instead of {expected:?}"));
         }
     }

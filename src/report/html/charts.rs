@@ -2,9 +2,9 @@
 
 use super::ChartedCandidate;
 use super::svg::{Axis, Plot, Unit};
+use crate::base::units::{Count, Size};
 use crate::report::{Bar, Report, Spread, counted, percent};
 use crate::target::Target;
-use crate::units::{Count, Size};
 
 /// Pixels in a plot with axes, and in one target's row.
 const HEIGHT: usize = 190;

@@ -5,7 +5,7 @@ mod page;
 mod svg;
 
 use super::Report;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::job::Job;
 use crate::publish::{self, Destination};
 use std::io::Write;

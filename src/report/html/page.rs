@@ -2,10 +2,10 @@
 
 use super::svg::Escaped;
 use super::{ChartedCandidate, charts};
+use crate::base::units::Size;
 use crate::report::text::{Table, span};
 use crate::report::{MemoryReport, Report, percent};
 use crate::target::Target;
-use crate::units::Size;
 
 /// The policy lets nothing load or run, whatever the page holds.
 const HEAD: &str = r#"<!doctype html>

@@ -4,8 +4,8 @@
 //! number of values, as `{2|unhex|first:3}` is. The other parts together are the key's *stratum*,
 //! about which only the data can tell.
 
+use crate::data::record::Kind;
 use crate::layout::{Filter, Item, Layout, Part, Template};
-use crate::record::Kind;
 
 /// A cut wider than this has too many values for a sample to fill.
 const WIDEST_CUT: usize = 8;

@@ -8,9 +8,9 @@ use super::family::{Family, Space};
 use super::fill;
 use super::frequencies::{Frequencies, Grown, Guess};
 use super::survey::{Mark, Seen};
-use crate::record::Kind;
+use crate::base::units::Count;
+use crate::data::record::Kind;
 use crate::report::histogram::Histogram;
-use crate::units::Count;
 
 /// No key holds more entries than this, so a larger limit is none.
 const MOST_ENTRIES: f64 = 4e9;

@@ -2,11 +2,11 @@
 
 use super::frequencies::Guess;
 use super::survey::{Seen, Survey, each_written};
-use crate::batch::{BATCH_ROWS, Batch, Origin, Rows, Span};
+use crate::data::batch::{BATCH_ROWS, Batch, Origin, Rows, Span};
+use crate::data::record::Kind;
+use crate::data::shape::Shape;
 use crate::format::integer;
-use crate::record::Kind;
 use crate::report::histogram::Histogram;
-use crate::shape::Shape;
 use crate::target::{Encoding, Limits, Target};
 use xxhash_rust::xxh3::xxh3_64;
 

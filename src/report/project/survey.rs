@@ -2,13 +2,13 @@
 
 use super::family::{Family, Space, probe};
 use super::specimens::{Bundle, Odd, Specimens};
-use crate::batch::{Batch, Chunk, Each, Place, Rows, Source};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::data::batch::{Batch, Chunk, Each, Place, Rows, Source};
+use crate::data::record::Kind;
+use crate::data::shape::{Entry, Shape};
 use crate::format::slot::{SLOTS, slot};
 use crate::layout::{Evaluator, Item, Part, Program, Template};
 use crate::pipeline::{Dataset, Setup};
-use crate::record::Kind;
-use crate::shape::{Entry, Shape};
 use crate::target::Limits;
 use std::sync::{Arc, Mutex, mpsc};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};

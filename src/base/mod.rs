@@ -1,0 +1,7 @@
+//! What every stage uses, and that knows nothing about Redis.
+
+pub mod control;
+pub mod copy;
+pub mod error;
+pub mod units;
+pub mod workers;

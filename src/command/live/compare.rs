@@ -1,0 +1,187 @@
+//! Comparing a master's replies with what the job says it should hold.
+
+use super::deployment::Deployment;
+use super::dispatch::{Batch, Line};
+use super::outcome::{Difference, Fault};
+use super::query::{Expected, Queries, Query};
+use super::router::{Reply, Request, Router};
+use super::server_error;
+use crate::base::error::{Result, excerpt};
+use crate::base::units::{Count, Duration, Moment};
+use crate::data::record::{Kind, Record};
+use crate::data::shape::Entry;
+use crate::job::expiry::Lifetime;
+use redis::{Value, from_redis_value_ref};
+use std::collections::{BTreeMap, HashSet};
+use std::ops::RangeInclusive;
+
+/// Differences that are described. The others are counted.
+pub const DESCRIBED: usize = 10;
+/// Milliseconds by which a moment of expiry may be off when it is worked out from the time that is left.
+const CLOCK_SLACK: u64 = 1000;
+
+type Finding = Option<(Fault, String)>;
+
+/// The line of one master.
+pub struct Comparing<'a> {
+    pub router: Router<'a>,
+    deployment: &'a Deployment<'a>,
+    queries: Queries,
+    /// Keys that differ and have further reads to come. A key counts once.
+    differing: HashSet<Vec<u8>>,
+    pub checked: u64,
+    pub faults: BTreeMap<Fault, u64>,
+    pub differences: Vec<Difference>,
+}
+
+impl Line for Comparing<'_> {
+    type Detail = Query;
+
+    fn take(&mut self, batch: &Batch<Query>) -> Result<()> {
+        let requests = batch.items.iter().map(|item| Request {
+            bytes: &batch.bytes[item.bytes.clone()],
+            commands: 1,
+            slot: item.slot,
+            is_repeatable: true,
+        });
+        let (mut replies, sent) = (Vec::new(), self.deployment.now());
+        self.router.run(&requests.collect::<Vec<_>>(), &mut replies)?;
+        let read_at = sent.0..=self.deployment.now().0;
+        for (item, reply) in batch.items.iter().zip(replies) {
+            let key = batch.key(item);
+            let finding = match reply {
+                _ if self.differing.contains(key) => None,
+                Reply::Done(value) => self.judge(key, &item.detail, &batch.aside, &value, &read_at)?,
+                Reply::Refused(error) => return Err(self.router.refusal(key, &error)),
+                Reply::Unsent | Reply::Lost => unreachable!("a repeatable request is sent until it has a reply"),
+            };
+            if let Some((fault, detail)) = finding {
+                self.differing.insert(key.to_vec());
+                *self.faults.entry(fault).or_default() += 1;
+                if self.differences.len() < DESCRIBED {
+                    self.differences.push(Difference { key: excerpt(key), fault, detail });
+                }
+            }
+            if let Expected::Expiry = item.detail.expected {
+                self.checked += 1;
+                if !self.differing.is_empty() {
+                    self.differing.remove(key);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Comparing<'a> {
+    pub fn new(router: Router<'a>, deployment: &'a Deployment<'a>, queries: Queries) -> Self {
+        let (differing, faults, differences) = Default::default();
+        Self { router, deployment, queries, differing, checked: 0, faults, differences }
+    }
+
+    fn judge(
+        &self,
+        key: &[u8],
+        query: &Query,
+        aside: &[u8],
+        reply: &Value,
+        read_at: &RangeInclusive<u64>,
+    ) -> Result<Finding> {
+        let in_contents = |detail: Option<String>| detail.map(|detail| (Fault::Contents, detail));
+        Ok(match (&query.expected, reply) {
+            (Expected::Type, Value::SimpleString(found)) => judge_type(query.kind, found),
+            (Expected::Entries { records, first }, Value::Array(found)) => {
+                let mut found = found.iter();
+                in_contents((*first..).zip(Record::all(&aside[records.clone()])).find_map(|(index, (_, record))| {
+                    let entry = Entry { field: record.field, value: record.value };
+                    judge_entry(query.kind, index, entry, found.next().unwrap_or(&Value::Nil))
+                }))
+            }
+            (Expected::Bytes { bytes, offset }, Value::BulkString(found)) => {
+                in_contents(judge_bytes(&aside[bytes.clone()], found, *offset))
+            }
+            (&Expected::Length(expected), &Value::Int(found)) => in_contents(
+                (found as u64 != expected)
+                    .then(|| format!("has {} entries instead of {}", Count(found as u64), Count(expected))),
+            ),
+            (Expected::Expiry, Value::Int(-2)) => judge_type(query.kind, "none"),
+            (Expected::Expiry, &Value::Int(found)) => {
+                self.judge_expiry(key, u64::try_from(found).ok(), read_at).map(|detail| (Fault::Ttl, detail))
+            }
+            _ => {
+                let master = self.router.master();
+                return Err(server_error(format!(
+                    "{master} gave a reply of the wrong kind about the key {}",
+                    excerpt(key)
+                )));
+            }
+        })
+    }
+
+    /// `found` is the reply to `PEXPIRETIME` or `PTTL`, or `None` for a key that never expires.
+    fn judge_expiry(&self, key: &[u8], found: Option<u64>, read_at: &RangeInclusive<u64>) -> Option<String> {
+        let (expiry, found) = match (self.deployment.setup.expiry, found) {
+            (None, None) => return None,
+            (None, Some(left)) => {
+                return (!self.queries.merged)
+                    .then(|| format!("expires in {}, and the job has no expiry", Duration(left)));
+            }
+            (Some(_), None) => return Some("has no TTL".into()),
+            (Some(expiry), Some(found)) => (expiry, found),
+        };
+        if let Lifetime::For(ttl) = expiry.lifetime {
+            // When the key was loaded is not known, so only a TTL that is too long can be told.
+            let most = ttl.0 + expiry.jitter_of(key);
+            return (found > most).then(|| format!("expires in {}, later than in {}", Duration(found), Duration(most)));
+        }
+        let (earliest, latest, slack) = if self.queries.exact_expiry {
+            (found, found, 0)
+        } else {
+            (read_at.start() + found, read_at.end() + found, CLOCK_SLACK)
+        };
+        let expected = expiry.moment_of(key);
+        (!(earliest.saturating_sub(slack)..=latest + slack).contains(&expected.0))
+            .then(|| format!("expires at {} instead of {expected}", Moment(earliest)))
+    }
+}
+
+fn judge_type(kind: Kind, found: &str) -> Finding {
+    let expected = ["string", "hash", "set", "zset", "list", "string"][kind as usize];
+    match found {
+        "none" => Some((Fault::Missing, "is missing".into())),
+        _ if found == expected => None,
+        _ => Some((Fault::Type, format!("is a {} instead of a {expected}", found.escape_debug()))),
+    }
+}
+
+fn judge_entry(kind: Kind, index: u64, entry: Entry<'_>, found: &Value) -> Option<String> {
+    let is_right = match (kind, found) {
+        (Kind::Set, Value::Int(is_member)) => *is_member == 1,
+        (Kind::Bitmap, Value::Int(bit)) => *bit == i64::from(entry.bit().1),
+        (Kind::Zset, Value::BulkString(_)) => from_redis_value_ref::<f64>(found) == Ok(entry.score()),
+        (Kind::Hash | Kind::List, Value::BulkString(value)) => value == entry.value,
+        _ => false,
+    };
+    if is_right {
+        return None;
+    }
+    let (field, value) = (excerpt(entry.field), excerpt(entry.value));
+    let found = if let Value::BulkString(found) = found { Some(excerpt(found)) } else { None };
+    Some(match (kind, found) {
+        (Kind::Bitmap, _) => format!("has the wrong bit at offset {}", entry.bit().0),
+        (Kind::List, Some(found)) => format!("has {found} instead of {value} as element {index}"),
+        (Kind::List, None) => format!("lacks element {index}, {value}"),
+        (Kind::Hash, Some(found)) => format!("has {found} instead of {value} in the field {field}"),
+        (Kind::Hash, None) => format!("lacks the field {field}"),
+        (_, Some(found)) => format!("has the score {found} instead of {:?} for the member {field}", entry.score()),
+        (_, None) => format!("lacks the member {field}"),
+    })
+}
+
+fn judge_bytes(expected: &[u8], found: &[u8], offset: u64) -> Option<String> {
+    (found != expected).then(|| {
+        let same = expected.iter().zip(found).take_while(|(expected, found)| expected == found).count();
+        let (found, expected) = (excerpt(&found[same..]), excerpt(&expected[same..]));
+        format!("has {found} instead of {expected} at byte {}", offset + same as u64)
+    })
+}

@@ -1,0 +1,140 @@
+//! What `load` and `verify` tell their user.
+
+use crate::base::units::{Count, Size};
+use crate::report::Report;
+use serde::Serialize;
+use std::fmt::{self, Formatter};
+
+/// The result of [`load`](super::load). Serialises as `--json` prints it, and displays as the command prints it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Loaded {
+    /// The estimate, for the servers' own release and settings.
+    #[serde(flatten)]
+    pub report: Report,
+    /// Keys that the servers confirmed: all of them, or none if the report has failed checks.
+    pub loaded_keys: u64,
+    /// How often a lost connection was made again.
+    pub reconnections: u64,
+    /// One for each master.
+    pub servers: Vec<ServerMemory>,
+    /// What could not be checked, and why.
+    pub unchecked: Vec<String>,
+}
+
+/// The result of [`verify`](super::verify). A key counts once, under the first [`Fault`] that it has.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Verified {
+    /// The estimate. It has a failed check if any key differs.
+    #[serde(flatten)]
+    pub report: Report,
+    /// Keys that were looked at.
+    pub checked_keys: u64,
+    /// Keys that do not exist.
+    pub missing: u64,
+    /// Keys of another type.
+    pub wrong_type: u64,
+    /// Keys with other contents.
+    pub wrong_contents: u64,
+    /// Keys with another expiry.
+    pub wrong_ttl: u64,
+    /// The first ten that were found.
+    pub differences: Vec<Difference>,
+    /// One for each master.
+    pub servers: Vec<ServerMemory>,
+    /// What could not be checked, and why.
+    pub unchecked: Vec<String>,
+}
+
+/// One key that is not as the job says.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Difference {
+    /// Its name in quotes, with escapes for what is not printable ASCII, cut after 80 bytes.
+    pub key: String,
+    /// How it differs.
+    pub fault: Fault,
+    /// The rest of a sentence that starts with the key.
+    pub detail: String,
+}
+
+/// The ways in which a key can differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Fault {
+    /// It does not exist.
+    Missing,
+    /// It has another type.
+    Type,
+    /// It has other contents.
+    Contents,
+    /// It has another expiry.
+    Ttl,
+}
+
+/// One master's real memory beside the estimate. Real figures are `None` where it refuses `INFO`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ServerMemory {
+    /// `HOST:PORT`.
+    pub address: String,
+    /// The job's keys that belong there.
+    pub keys: u64,
+    /// What they add to an empty server.
+    pub estimated_bytes: u64,
+    /// The most that they add while they are loaded.
+    pub estimated_peak_bytes: u64,
+    /// Its `used_memory` before a load.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used_before_bytes: Option<u64>,
+    /// Its `used_memory` at the end, which includes all other keys.
+    pub used_bytes: Option<u64>,
+    /// What is left below its `maxmemory`, if it has one.
+    pub free_bytes: Option<u64>,
+}
+
+impl fmt::Display for ServerMemory {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {} keys, estimated at {}", self.address, Count(self.keys), Size(self.estimated_bytes))?;
+        match (self.used_before_bytes.map(Size), self.used_bytes.map(Size)) {
+            (Some(before), Some(now)) => write!(f, "; used_memory went from {before} to {now}")?,
+            (_, Some(now)) => write!(f, "; used_memory is {now}")?,
+            _ => {}
+        }
+        self.free_bytes.iter().try_for_each(|free| write!(f, ", with {} free", Size(*free)))
+    }
+}
+
+fn write_servers(
+    f: &mut Formatter<'_>,
+    report: &Report,
+    servers: &[ServerMemory],
+    unchecked: &[String],
+) -> fmt::Result {
+    writeln!(f, "{report}\nServers")?;
+    servers.iter().try_for_each(|server| writeln!(f, "  {server}"))?;
+    unchecked.iter().try_for_each(|what| writeln!(f, "  Not checked: {what}."))?;
+    writeln!(f)
+}
+
+impl fmt::Display for Loaded {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write_servers(f, &self.report, &self.servers, &self.unchecked)?;
+        match (Count(self.loaded_keys), self.reconnections) {
+            _ if !self.report.failed_checks.is_empty() => writeln!(f, "Nothing was loaded."),
+            (keys, 0) => writeln!(f, "Loaded {keys} keys."),
+            (keys, times) => writeln!(f, "Loaded {keys} keys, after {times} lost connection(s)."),
+        }
+    }
+}
+
+impl fmt::Display for Verified {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write_servers(f, &self.report, &self.servers, &self.unchecked)?;
+        let verdict = if self.differences.is_empty() { "all match." } else { "the first differences:" };
+        writeln!(f, "Checked {} of {} keys; {verdict}", Count(self.checked_keys), Count(self.report.keys))?;
+        self.differences.iter().try_for_each(|difference| writeln!(f, "  {} {}", difference.key, difference.detail))
+    }
+}

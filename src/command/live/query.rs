@@ -1,0 +1,149 @@
+//! The reads that check one key. Each is small, so that none blocks the server.
+
+use super::dispatch::Outbox;
+use crate::base::error::Result;
+use crate::data::record::{Kind, Record};
+use crate::data::shape::Entry;
+use crate::format::resp;
+use crate::group::Group;
+use crate::output::commands::length_command;
+use crate::target::steps::{COMMAND_ENTRIES, STEP_BYTES};
+use std::ops::Range;
+
+/// One read, and what its reply should show.
+pub struct Query {
+    pub kind: Kind,
+    pub expected: Expected,
+}
+
+pub enum Expected {
+    Type,
+    /// The records at this place aside, the first of which is the key's entry number `first`.
+    Entries {
+        records: Range<usize>,
+        first: u64,
+    },
+    /// The bytes at this place aside, which start at `offset` in the string.
+    Bytes {
+        bytes: Range<usize>,
+        offset: u64,
+    },
+    Length(u64),
+    /// Always a key's last read.
+    Expiry,
+}
+
+#[derive(Clone, Copy)]
+pub struct Queries {
+    /// Whether keys may hold more than the job's entries.
+    pub merged: bool,
+    /// Whether to ask for the moment of expiry, and not the time that is left.
+    pub exact_expiry: bool,
+}
+
+impl Queries {
+    pub fn write(self, group: &Group<'_>, out: &mut Outbox<'_, Query>) -> Result<()> {
+        let mut asking = Asking { group, out, merged: self.merged };
+        asking.about_key(b"TYPE", Expected::Type)?;
+        let mut offset = 0;
+        match group.shape.kind {
+            Kind::String => group.each(|entry| {
+                let mut blocks =
+                    entry.value.chunks(STEP_BYTES as usize).chain(entry.value.is_empty().then_some(entry.value));
+                blocks.try_for_each(|block| asking.bytes(block, &mut offset))
+            })?,
+            Kind::Bitmap if !self.merged => group.each_bitmap_block(|block| asking.bytes(block, &mut offset))?,
+            kind => {
+                asking.entries()?;
+                if !self.merged {
+                    asking.about_key(length_command(kind), Expected::Length(group.shape.entries))?;
+                }
+            }
+        }
+        asking.about_key(if self.exact_expiry { b"PEXPIRETIME" } else { b"PTTL" }, Expected::Expiry)
+    }
+}
+
+struct Asking<'a, 'o> {
+    group: &'a Group<'a>,
+    out: &'a mut Outbox<'o, Query>,
+    merged: bool,
+}
+
+impl Asking<'_, '_> {
+    fn push(&mut self, expected: Expected, entries: u64) -> Result<()> {
+        self.out.push(Query { kind: self.group.shape.kind, expected }, entries)
+    }
+
+    fn about_key(&mut self, name: &[u8], expected: Expected) -> Result<()> {
+        resp::write_command(&mut self.out.batch().bytes, &[name, self.group.key]);
+        self.push(expected, 0)
+    }
+
+    fn range(&mut self, name: &[u8], first: i64, last: i64) {
+        let out = &mut self.out.batch().bytes;
+        resp::begin_command(out, &[name, self.group.key], 2);
+        resp::write_number(out, first);
+        resp::write_number(out, last);
+    }
+
+    /// Asks for the next block of a string. After the last block it asks for a byte that should not exist.
+    fn bytes(&mut self, block: &[u8], offset: &mut u64) -> Result<()> {
+        let (start, end) = (*offset, *offset + block.len() as u64);
+        *offset = end;
+        self.range(b"GETRANGE", start as i64, end as i64 - i64::from(end < self.group.shape.values.bytes));
+        let aside = &mut self.out.batch().aside;
+        aside.put(block);
+        let bytes = aside.len() - block.len()..aside.len();
+        self.push(Expected::Bytes { bytes, offset: start }, 1)
+    }
+
+    fn entries(&mut self) -> Result<()> {
+        let (group, mut done, mut count, mut size) = (self.group, 0, 0, 0);
+        group.each(|Entry { field, value }| {
+            let record = Record { lane: 0, kind: group.shape.kind, key: b"", field, value };
+            let aside = &mut self.out.batch().aside;
+            record.write(aside.extend(record.size()));
+            (count, size) = (count + 1, size + record.size());
+            if count == COMMAND_ENTRIES || size as u64 > STEP_BYTES || done + count == group.shape.entries {
+                let records = aside.len() - size..aside.len();
+                self.look_up(records, done, count)?;
+                (done, count, size) = (done + count, 0, 0);
+            }
+            Ok(())
+        })
+    }
+
+    fn look_up(&mut self, records: Range<usize>, first: u64, count: u64) -> Result<()> {
+        let (key, shape, batch) = (self.group.key, self.group.shape, self.out.batch());
+        let entries =
+            Record::all(&batch.aside[records.clone()]).map(|(_, Record { field, value, .. })| Entry { field, value });
+        let out = &mut batch.bytes;
+        match shape.kind {
+            Kind::List => {
+                drop(entries);
+                // A merge pushes onto the end.
+                let start = first as i64 - if self.merged { shape.entries as i64 } else { 0 };
+                self.range(b"LRANGE", start, start + count as i64 - 1);
+            }
+            Kind::Bitmap => {
+                resp::begin_command(out, &[b"BITFIELD_RO", key], 3 * count);
+                for entry in entries {
+                    resp::write_word(out, b"GET");
+                    resp::write_word(out, b"u1");
+                    resp::write_number(out, entry.bit().0);
+                }
+            }
+            kind => {
+                let name: &[u8] = match kind {
+                    Kind::Set => b"SMISMEMBER",
+                    Kind::Zset => b"ZMSCORE",
+                    _ => b"HMGET",
+                };
+                resp::begin_command(out, &[name, key], count);
+                entries.for_each(|entry| resp::write_word(out, entry.field));
+            }
+        }
+        self.push(Expected::Entries { records, first }, count)
+    }
+}

@@ -1,0 +1,203 @@
+//! Pipelining requests to one master, and on to wherever it redirects them.
+
+use super::endpoint::Endpoint;
+use super::link::{Link, Rules, pause};
+use super::server_error;
+use crate::base::error::{Error, Result, excerpt};
+use crate::shard::Address;
+use redis::{Connection, RedisResult, ServerError, Value};
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+const ASKING: &[u8] = b"*1\r\n$6\r\nASKING\r\n";
+/// Refusals that pass by themselves.
+const PASSING: [&str; 5] = ["TRYAGAIN", "CLUSTERDOWN", "LOADING", "BUSY", "MASTERDOWN"];
+
+/// One command or one transaction. Requests that are run together may take effect in any order.
+pub struct Request<'a> {
+    pub bytes: &'a [u8],
+    pub commands: u32,
+    pub slot: u16,
+    /// Whether it may be sent again when its reply is lost.
+    pub is_repeatable: bool,
+}
+
+/// What became of a request.
+#[derive(Clone)]
+pub enum Reply {
+    /// No server has applied it.
+    Unsent,
+    /// A server may have applied it.
+    Lost,
+    /// The reply to its last command.
+    Done(Value),
+    /// The first error that any of its commands got, inside `EXEC` too.
+    Refused(ServerError),
+}
+
+/// A request that is still to be sent.
+#[derive(Clone, Copy)]
+struct Pending {
+    index: usize,
+    /// The link that an `ASK` has named.
+    asked: Option<usize>,
+}
+
+pub struct Router<'a> {
+    rules: Rules<'a>,
+    /// The master's own link first.
+    pub links: Vec<Link<'a>>,
+    /// The link for each slot that has moved away.
+    moved: HashMap<u16, usize>,
+    outgoing: Vec<u8>,
+    /// Why a request was last put off.
+    delay: String,
+}
+
+impl<'a> Router<'a> {
+    pub fn new(master: Endpoint, rules: Rules<'a>) -> Self {
+        Self {
+            rules,
+            links: vec![Link::new(master, rules)],
+            moved: HashMap::new(),
+            outgoing: Vec::new(),
+            delay: String::new(),
+        }
+    }
+
+    pub fn master(&self) -> &Endpoint {
+        &self.links[0].endpoint
+    }
+
+    /// The error for a command on `key` that a server refused.
+    pub fn refusal(&self, key: &[u8], error: &ServerError) -> Error {
+        let said = self.master().quote(&format_args!("{} {}", error.code(), error.details().unwrap_or_default()));
+        let failure = server_error(format!("{} refused the key {}: {said}", self.master(), excerpt(key)));
+        match error.code() {
+            "WRONGTYPE" => failure.with_hint("the key exists with another type; --replace would swap it"),
+            "OOM" => failure.with_hint("raise maxmemory, or see whether `rdbforge plan` finds a smaller layout"),
+            "NOPERM" => failure.with_hint("allow the user this command and this key"),
+            "READONLY" => failure.with_hint("give the URL of the master"),
+            _ => failure,
+        }
+    }
+
+    /// Gives every request its reply. Only one that is not repeatable is left [`Reply::Lost`]. After an
+    /// error, `replies` says how far each has come.
+    pub fn run(&mut self, requests: &[Request<'_>], replies: &mut Vec<Reply>) -> Result<()> {
+        replies.clear();
+        replies.resize(requests.len(), Reply::Unsent);
+        let mut pending: Vec<_> = (0..requests.len()).map(|index| Pending { index, asked: None }).collect();
+        let (mut progressed, mut wait) = (Instant::now(), Duration::ZERO);
+        while !pending.is_empty() {
+            self.rules.control.check()?;
+            let mut by_link = vec![Vec::new(); self.links.len()];
+            for &next in &pending {
+                by_link[next.asked.or_else(|| self.moved.get(&requests[next.index].slot).copied()).unwrap_or(0)]
+                    .push(next);
+            }
+            let (mut again, mut is_connected) = (Vec::new(), true);
+            for (link, round) in by_link.iter().enumerate().filter(|(_, round)| !round.is_empty()) {
+                is_connected &= self.exchange(link, round, requests, replies, &mut again)?;
+            }
+            // A link bounds its own retries.
+            if again.len() < pending.len() || !is_connected {
+                (progressed, wait) = (Instant::now(), Duration::ZERO);
+            } else if progressed.elapsed() > self.rules.timeout {
+                return Err(server_error(format!("{} kept answering {}", self.master(), self.delay))
+                    .with_hint("wait until the server is ready and no slot moves, or raise --timeout"));
+            } else {
+                pause(wait, self.rules.control)?;
+                wait = (wait * 2).clamp(Duration::from_millis(1), Duration::from_millis(250));
+            }
+            pending = again;
+        }
+        Ok(())
+    }
+
+    /// Sends `round` on one link, and adds to `again` what has to be sent once more. Returns whether the
+    /// connection lasted.
+    fn exchange(
+        &mut self,
+        link: usize,
+        round: &[Pending],
+        requests: &[Request<'_>],
+        replies: &mut [Reply],
+        again: &mut Vec<Pending>,
+    ) -> Result<bool> {
+        self.outgoing.clear();
+        for next in round {
+            self.outgoing.extend_from_slice(if next.asked.is_some() { ASKING } else { b"" });
+            self.outgoing.extend_from_slice(requests[next.index].bytes);
+        }
+        let connection = self.links[link].connection()?;
+        round.iter().for_each(|next| replies[next.index] = Reply::Lost);
+        let (mut answered, mut not_run) = (0, Vec::new());
+        let outcome = connection.send_packed_command(&self.outgoing).and_then(|()| {
+            round.iter().try_for_each(|next| {
+                let commands = requests[next.index].commands + u32::from(next.asked.is_some());
+                replies[next.index] = match receive(connection, commands)? {
+                    (_, Some(error)) if is_deferral(&error) => {
+                        not_run.push((next.index, error));
+                        Reply::Unsent
+                    }
+                    (_, Some(error)) => Reply::Refused(error),
+                    (last, None) => Reply::Done(last),
+                };
+                answered += 1;
+                Ok(())
+            })
+        });
+        if answered > not_run.len() {
+            self.links[link].answered();
+        }
+        for (index, error) in not_run {
+            again.push(Pending { index, asked: self.follow(link, &error)? });
+        }
+        let unanswered = round[answered..].iter().filter(|next| requests[next.index].is_repeatable);
+        again.extend(unanswered.map(|next| Pending { asked: None, ..*next }));
+        Ok(outcome.map_err(|cause| self.links[link].lose(cause)).is_ok())
+    }
+
+    /// Notes where `MOVED` points, and returns the link that `ASK` names.
+    fn follow(&mut self, from: usize, error: &ServerError) -> Result<Option<usize>> {
+        let details = error.details().unwrap_or_default();
+        self.delay = self.master().quote(&format_args!("{} {details}", error.code()));
+        if PASSING.contains(&error.code()) {
+            return Ok(None);
+        }
+        let place = details.split_once(' ').and_then(|(slot, to)| Some((slot.parse().ok()?, Address::parse(to)?)));
+        let (slot, address) =
+            place.ok_or_else(|| server_error(format!("cannot follow {} from {}", self.delay, self.master())))?;
+        let endpoint = self.links[from].endpoint.at(&address);
+        let link = self.links.iter().position(|link| link.endpoint.is_same_server(&endpoint)).unwrap_or_else(|| {
+            self.links.push(Link::new(endpoint, self.rules));
+            self.links.len() - 1
+        });
+        if error.code() == "ASK" {
+            return Ok(Some(link));
+        }
+        self.moved.insert(slot, link);
+        Ok(None)
+    }
+}
+
+/// Whether the server has not run the request, and it or another will. In a transaction these errors
+/// come while commands are queued, and make `EXEC` discard them all.
+fn is_deferral(error: &ServerError) -> bool {
+    matches!(error.code(), "MOVED" | "ASK") || PASSING.contains(&error.code())
+}
+
+/// The last of the next `count` replies, and the first error among them.
+fn receive(connection: &mut Connection, count: u32) -> RedisResult<(Value, Option<ServerError>)> {
+    let as_error = |reply: &Value| if let Value::ServerError(error) = reply { Some(error.clone()) } else { None };
+    let (mut last, mut first_error) = (Value::Nil, None);
+    for _ in 0..count {
+        last = connection.recv_response()?;
+        first_error = first_error.or_else(|| match &last {
+            Value::Array(results) => results.iter().find_map(as_error),
+            reply => as_error(reply),
+        });
+    }
+    Ok((last, first_error))
+}

@@ -1,0 +1,191 @@
+//! Getting each step of a load applied exactly once, and counting what has arrived.
+
+use super::dispatch::{Batch, Line, Outbox};
+use super::router::{Reply, Request, Router};
+use super::server_error;
+use crate::base::copy::Buffer;
+use crate::base::error::{Error, Result, excerpt};
+use crate::base::units::Count;
+use crate::output::commands::{Effect, Step, Steps};
+use redis::Value;
+use std::time::{Duration, Instant};
+
+/// How long a server can evict before the load notices and stops.
+const EVICTION_WATCH: Duration = Duration::from_millis(500);
+
+impl Steps for Outbox<'_, Step> {
+    #[inline(always)]
+    fn bytes(&mut self) -> &mut Buffer {
+        &mut self.batch().bytes
+    }
+
+    fn end_step(&mut self, step: Step) -> Result<()> {
+        self.push(step, step.entries)?;
+        if step.holds_next { self.end_batch() } else { Ok(()) }
+    }
+}
+
+/// The line of one master.
+pub struct Sending<'a> {
+    pub router: Router<'a>,
+    retries: u32,
+    watched: Instant,
+    /// Keys of which anything was sent.
+    pub begun: u64,
+    /// Keys of which everything was confirmed.
+    pub whole: u64,
+    /// Whether the server has refused a probe.
+    pub is_blind: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    fate: Fate,
+    /// What the step's probe gave just before the step was sent.
+    length: Option<u64>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Fate {
+    #[default]
+    Unsent,
+    /// Refused, or sent without an answer.
+    Unconfirmed,
+    Applied,
+}
+
+impl Line for Sending<'_> {
+    type Detail = Step;
+
+    fn take(&mut self, batch: &Batch<Step>) -> Result<()> {
+        let mut progress = vec![Progress::default(); batch.items.len()];
+        let outcome = self.apply(batch, &mut progress);
+        let mut is_whole = true;
+        for (item, Progress { fate, .. }) in batch.items.iter().zip(progress) {
+            is_whole = fate == Fate::Applied && (is_whole || item.begins_key);
+            self.begun += u64::from(item.begins_key && fate != Fate::Unsent);
+            self.whole += u64::from(item.detail.ends_key && is_whole);
+        }
+        outcome?;
+        if self.watched.elapsed() >= EVICTION_WATCH { self.finish() } else { Ok(()) }
+    }
+
+    /// Fails if a server has evicted keys.
+    fn finish(&mut self) -> Result<()> {
+        self.watched = Instant::now();
+        for link in &mut self.router.links {
+            if let Some(evicted @ 1..) = link.evicted()? {
+                return Err(server_error(format!("{} evicted {} keys during the load", link.endpoint, Count(evicted)))
+                    .with_hint("they may be this job's or any others; raise maxmemory"));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Sending<'a> {
+    pub fn new(router: Router<'a>, retries: u32) -> Self {
+        Self { router, retries, watched: Instant::now(), begun: 0, whole: 0, is_blind: false }
+    }
+
+    fn apply(&mut self, batch: &Batch<Step>, progress: &mut [Progress]) -> Result<()> {
+        let mut open: Vec<_> = (0..batch.items.len()).collect();
+        let mut fruitless = 0;
+        while !open.is_empty() {
+            if fruitless > self.retries {
+                return Err(server_error(format!("the connection to {} keeps breaking", self.router.master()))
+                    .with_hint("see the server's log, and its client-query-buffer-limit"));
+            }
+            let before = open.len();
+            self.probe(batch, &open, progress)?;
+            open.retain(|&index| progress[index].fate != Fate::Applied);
+            self.write(batch, &open, progress)?;
+            open.retain(|&index| progress[index].fate != Fate::Applied);
+            if !open.is_empty() {
+                // A new connection ends the lost one, which must happen before lengths are trusted.
+                self.router.links.iter_mut().try_for_each(|link| link.connection().map(drop))?;
+            }
+            fruitless = if open.len() < before { 0 } else { fruitless + 1 };
+        }
+        Ok(())
+    }
+
+    /// Finds keys of another type before they are touched, and settles steps whose reply was lost.
+    fn probe(&mut self, batch: &Batch<Step>, open: &[usize], progress: &mut [Progress]) -> Result<()> {
+        let probed =
+            || open.iter().map(|&index| (index, &batch.items[index])).filter(|(_, item)| item.detail.probe > 0);
+        let requests = probed().map(|(_, item)| Request {
+            bytes: &batch.bytes[item.bytes.clone()][..item.detail.probe],
+            commands: 1,
+            slot: item.slot,
+            is_repeatable: true,
+        });
+        let mut replies = Vec::new();
+        self.router.run(&requests.collect::<Vec<_>>(), &mut replies)?;
+        for ((index, item), reply) in probed().zip(replies) {
+            let (key, progress) = (batch.key(item), &mut progress[index]);
+            let length = match reply {
+                Reply::Refused(error) if error.code() != "NOPERM" => return Err(self.router.refusal(key, &error)),
+                Reply::Done(Value::Int(length)) => u64::try_from(length).ok(),
+                _ => None,
+            };
+            self.is_blind |= length.is_none();
+            if progress.fate == Fate::Unconfirmed {
+                progress.fate = self.settle(key, &item.detail, progress.length, length)?;
+            }
+            if let (Effect::Stages(staged) | Effect::Swaps(staged), Some(length)) = (item.detail.effect, length)
+                && length != staged
+                && progress.fate != Fate::Applied
+            {
+                return Err(self
+                    .about(key, "was evicted or changed while its new value was being built")
+                    .with_hint("the old value is untouched"));
+            }
+            progress.length = length;
+        }
+        Ok(())
+    }
+
+    /// What became of a step that is not repeatable, by its key's length `before` it was sent and `now`.
+    fn settle(&self, key: &[u8], step: &Step, before: Option<u64>, now: Option<u64>) -> Result<Fate> {
+        let after =
+            if let Effect::Swaps(_) = step.effect { Some(0) } else { before.map(|length| length + step.entries) };
+        if now.is_some() && now == after {
+            Ok(Fate::Applied)
+        } else if now.is_some() && now == before && !self.router.links.iter().any(|link| link.is_unsettled) {
+            Ok(Fate::Unconfirmed)
+        } else {
+            Err(self.about(
+                key,
+                "was being written when the connection broke, and its length does not show whether that write arrived",
+            ))
+        }
+    }
+
+    fn about(&self, key: &[u8], what: &str) -> Error {
+        server_error(format!("the key {} on {} {what}", excerpt(key), self.router.master()))
+    }
+
+    fn write(&mut self, batch: &Batch<Step>, open: &[usize], progress: &mut [Progress]) -> Result<()> {
+        let requests = open.iter().map(|&index| &batch.items[index]).map(|item| Request {
+            bytes: &batch.bytes[item.bytes.clone()][item.detail.probe..],
+            commands: item.detail.commands,
+            slot: item.slot,
+            is_repeatable: item.detail.effect == Effect::Repeatable,
+        });
+        let mut replies = Vec::new();
+        let mut outcome = self.router.run(&requests.collect::<Vec<_>>(), &mut replies);
+        for (&index, reply) in open.iter().zip(replies) {
+            progress[index].fate = match reply {
+                Reply::Unsent => progress[index].fate,
+                Reply::Done(_) => Fate::Applied,
+                Reply::Lost => Fate::Unconfirmed,
+                Reply::Refused(error) => {
+                    outcome = outcome.and_then(|()| Err(self.router.refusal(batch.key(&batch.items[index]), &error)));
+                    Fate::Unconfirmed
+                }
+            };
+        }
+        outcome
+    }
+}

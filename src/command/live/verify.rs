@@ -1,0 +1,90 @@
+//! `verify`: whether a running server or cluster holds a job's data.
+
+use super::Options;
+use super::compare::{Comparing, DESCRIBED};
+use super::deployment::Deployment;
+use super::dispatch::dispatch;
+use super::outcome::{Fault, Verified};
+use super::query::Queries;
+use crate::base::control::Control;
+use crate::base::error::Result;
+use crate::base::units::Count;
+use crate::job::Job;
+use crate::report::Reporter;
+use crate::target::Target;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Checks the type, contents and expiry of the job's keys with small reads, and changes nothing.
+///
+/// Differences are no error: they are counted in the result, and are a failed check in its report.
+pub fn verify(job: &Job, options: &Options, control: &Control) -> Result<Verified> {
+    // A job file may also hold checks of capacity, which say nothing about what a server holds.
+    let job = Job { budget: None, baseline: None, max_growth: None, copies: None, html: None, ..job.clone() };
+    let deployment = Deployment::find(&job, options, control, false)?;
+    let setup = &deployment.setup;
+    let reporter = Reporter::new(setup, job.format.unwrap_or_default())?;
+    let dataset = reporter.ingest(&mut *setup.source()?)?;
+    let (totals, states) = dataset.drain("measuring", &reporter)?;
+    let mut report = reporter.finish(&dataset.intake, totals, states)?;
+
+    let mut unchecked = deployment.unchecked.clone();
+    let exact_expiry =
+        job.expire_at.is_some() && deployment.facts.target.is_some_and(|target| target != Target::Redis62);
+    if job.expire_at.is_some() && !exact_expiry {
+        unchecked.push("the moment of expiry to less than a second, which takes Redis 7.0 or Valkey".into());
+    }
+    let queries = Queries { merged: options.merged, exact_expiry };
+    let sample =
+        Sample { size: options.sample.map_or(u64::MAX, |size| size.0), keys: report.keys, seen: AtomicU64::new(0) };
+    let mut lines: Vec<_> = deployment.routers().map(|router| Comparing::new(router, &deployment, queries)).collect();
+    dispatch(&dataset, "verifying", options.rate, &mut lines, |group, outbox| {
+        if sample.takes_next() { queries.write(group, outbox) } else { Ok(()) }
+    })?;
+
+    let memory =
+        |(shard, line): (usize, &mut Comparing<'_>)| deployment.memory(shard, &mut line.router.links[0], &report);
+    let servers = lines.iter_mut().enumerate().map(memory).collect::<Result<Vec<_>>>()?;
+    if servers.iter().any(|server| server.used_bytes.is_none()) && !deployment.is_partial {
+        unchecked.push("the server's memory, as INFO is refused".into());
+    }
+    let checked_keys = lines.iter().map(|line| line.checked).sum();
+    let count = |fault| lines.iter().filter_map(|line| line.faults.get(&fault)).sum::<u64>();
+    let [missing, wrong_type, wrong_contents, wrong_ttl] =
+        [Fault::Missing, Fault::Type, Fault::Contents, Fault::Ttl].map(count);
+    if let differing @ 1.. = missing + wrong_type + wrong_contents + wrong_ttl {
+        let [differing, checked, missing, types, contents, ttls] =
+            [differing, checked_keys, missing, wrong_type, wrong_contents, wrong_ttl].map(Count);
+        report.failed_checks.push(format!(
+            "{differing} of {checked} keys differ: {missing} missing, {types} of another type, {contents} with other contents, {ttls} with another TTL"
+        ));
+    }
+    let differences = lines.into_iter().flat_map(|line| line.differences).take(DESCRIBED).collect();
+    Ok(Verified {
+        report,
+        checked_keys,
+        missing,
+        wrong_type,
+        wrong_contents,
+        wrong_ttl,
+        differences,
+        servers,
+        unchecked,
+    })
+}
+
+/// Takes exactly `size` of `keys` keys, at even steps through the order in which they come.
+struct Sample {
+    size: u64,
+    keys: u64,
+    seen: AtomicU64,
+}
+
+impl Sample {
+    fn takes_next(&self) -> bool {
+        let taken = |seen: u64| u128::from(seen) * u128::from(self.size) / u128::from(self.keys);
+        self.size >= self.keys || {
+            let seen = self.seen.fetch_add(1, Relaxed);
+            taken(seen + 1) > taken(seen)
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The part of a job that says where a record is: keys, fields and the shard, without the values.
+
+use super::Table;
+use crate::base::error::{Error, Result};
+use crate::data::batch::ColumnRef;
+use crate::data::record::Kind;
+use crate::job::Job;
+use crate::layout::{Evaluator, Item, Layout, Part, Program, Template};
+
+/// How one layout's data is read back.
+pub(super) struct Read {
+    pub layout: Layout,
+    pub command: &'static str,
+    /// The key, then the fields, members or offset to ask for.
+    pub arguments: Vec<Template>,
+    /// What follows them in the command.
+    pub rest: &'static [&'static str],
+}
+
+impl Read {
+    fn of(layout: Layout) -> Self {
+        let field = |item: &Item| match item {
+            Item::Entry { field, .. } => Some(field.clone()),
+            Item::AllColumns => None,
+        };
+        let fields = match layout.kind {
+            Kind::String | Kind::List => Vec::new(),
+            _ => layout.items.iter().map(field).collect::<Option<_>>().unwrap_or_default(),
+        };
+        let command = match (layout.kind, fields.len()) {
+            (Kind::String, _) => "GET",
+            (Kind::Hash, 0) => "HGETALL",
+            (Kind::Hash, 1) => "HGET",
+            (Kind::Hash, _) => "HMGET",
+            (Kind::Set, 1) => "SISMEMBER",
+            (Kind::Set, _) => "SMISMEMBER",
+            (Kind::Zset, 1) => "ZSCORE",
+            (Kind::Zset, _) => "ZMSCORE",
+            (Kind::List, _) => "LRANGE",
+            (Kind::Bitmap, _) => "GETBIT",
+        };
+        let rest: &[&str] = if layout.kind == Kind::List { &["0", "-1"] } else { &[] };
+        Self { command, arguments: [vec![layout.key.clone()], fields].concat(), rest, layout }
+    }
+}
+
+pub(super) struct Address {
+    /// One for each layout.
+    pub reads: Vec<Read>,
+    pub shard_by: Option<Template>,
+    /// Every column that the job uses, in order of first use.
+    pub columns: Vec<ColumnRef>,
+}
+
+/// Where one record is.
+pub(super) struct Located {
+    /// For each read, the bytes of its arguments.
+    pub arguments: Vec<Vec<Vec<u8>>>,
+    pub shard_value: Option<u64>,
+}
+
+impl Address {
+    pub fn of(job: &Job) -> Result<Self> {
+        if job.layouts.is_empty() {
+            return Err(Error::job("there is no layout to look the record up in")
+                .with_hint("give the layout that the data was built with, with -l or --job"));
+        }
+        let layouts = job.layouts.iter().map(|text| Layout::parse(text)).collect::<Result<Vec<_>>>()?;
+        let shard_by = job.shard_by.as_deref().map(Template::parse).transpose()?;
+        let columns = Program::new(&layouts, shard_by.as_ref()).wanted().columns.clone();
+        Ok(Self { reads: layouts.into_iter().map(Read::of).collect(), shard_by, columns })
+    }
+
+    /// The templates whose columns a record must have to be found.
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.reads.iter().flat_map(|read| &read.arguments).chain(&self.shard_by)
+    }
+
+    pub fn needs(&self, column: &ColumnRef) -> bool {
+        uses(self.templates(), column)
+    }
+
+    /// `record` has one value for each of [`columns`](Self::columns).
+    pub fn locate(&self, record: &[Vec<u8>]) -> Result<Located> {
+        // Each argument becomes a command of its own, so that each comes back as one write.
+        let probe = |read: &Read, index: usize| Layout {
+            kind: if read.layout.kind == Kind::Bitmap && index > 0 { Kind::Bitmap } else { Kind::Set },
+            key: read.arguments[index].clone(),
+            items: vec![Item::Entry {
+                field: read.arguments[index].clone(),
+                value: Template(vec![Part::Literal(b"1".to_vec())]),
+            }],
+        };
+        let probes = self.reads.iter().flat_map(|read| (0..read.arguments.len()).map(move |index| probe(read, index)));
+        let program = Program::new(&probes.collect::<Vec<_>>(), self.shard_by.as_ref());
+        let table = Table::new(program.wanted(), &self.columns, [record]);
+        let mut evaluator = Evaluator::new(&program);
+        let evaluated = evaluator.run(table.batch());
+        if let Some(fault) = evaluated.faults.first() {
+            return Err(Error::data(&fault.cause)
+                .with_hint("the layout refuses such a record, so no data that was built with it holds one"));
+        }
+        let mut values = Vec::new();
+        evaluated.each_write(0, |write| {
+            values.push(write.key.to_vec());
+            Ok(())
+        })?;
+        let mut values = values.into_iter();
+        let arguments = self.reads.iter().map(|read| values.by_ref().take(read.arguments.len()).collect()).collect();
+        Ok(Located { arguments, shard_value: evaluated.shard_value(0) })
+    }
+}
+
+pub(super) fn uses<'a>(templates: impl IntoIterator<Item = &'a Template>, wanted: &ColumnRef) -> bool {
+    let mut parts = templates.into_iter().flat_map(|template| &template.0);
+    parts.any(|part| matches!(part, Part::Column { column, .. } if column == wanted))
+}

@@ -1,0 +1,216 @@
+//! Source code that turns a record into its key and fields.
+//!
+//! This file decides what the code does. A [`Syntax`] says it in one language, and that language's
+//! file of helpers has one function for each filter.
+
+mod java;
+mod javascript;
+mod python;
+mod vectors;
+
+use super::address::{Address, uses};
+use super::values;
+use crate::base::error::Result;
+use crate::data::batch::ColumnRef;
+use crate::job::Job;
+use crate::layout::{Filter, Part, Template};
+use crate::shard::Sharding;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// The languages that [`code`] writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Language {
+    /// Python 3.9 or later.
+    Python,
+    /// A CommonJS module for Node.js.
+    Javascript,
+    /// Java 17 or later.
+    Java,
+}
+
+/// A source file that needs only its language's standard library. Running it checks its test vectors.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Code {
+    /// Its language.
+    pub language: Language,
+    /// Its text, which is all ASCII.
+    pub code: String,
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.code)
+    }
+}
+
+/// One function of the generated file.
+struct Function {
+    name: String,
+    /// Lines of comment. Users' text is in them only as string literals.
+    comment: Vec<String>,
+    parameters: Vec<String>,
+    body: Body,
+    /// Arguments as literals, and the result as a literal.
+    vectors: Vec<(String, String)>,
+}
+
+enum Body {
+    /// Returns a list of these expressions.
+    List(Vec<String>),
+    /// Returns this expression, a small decimal in bytes, as a number.
+    Number(String),
+}
+
+trait Syntax {
+    /// Helper functions and imports. Each follows a line `@@ NAME...`, is needed by code that
+    /// mentions one of those names, and stands before the helpers that need it.
+    fn helpers(&self) -> &'static str;
+    /// A string literal with one character for each byte.
+    fn string(&self, bytes: &[u8]) -> String;
+    /// An expression for these bytes.
+    fn bytes(&self, bytes: &[u8]) -> String;
+    /// A literal for any unsigned 64-bit number.
+    fn wide(&self, number: u64) -> String;
+    fn call(&self, helper: &str, arguments: &str) -> String {
+        format!("{helper}({arguments})")
+    }
+    /// `helpers` gives those of the helpers that a piece of code needs: the imports, and the rest.
+    fn file(&self, functions: &[Function], helpers: &dyn Fn(&str) -> [String; 2]) -> String;
+}
+
+/// Writes a function for each of the job's layouts, and one for `shard_by`.
+///
+/// `values` may be empty. Otherwise they are a record, as for [`lookup`](super::lookup), that becomes
+/// the first test vector.
+pub fn code(job: &Job, language: Language, values: &[impl AsRef<[u8]>]) -> Result<Code> {
+    let syntax: &dyn Syntax = match language {
+        Language::Python => &python::Python,
+        Language::Javascript => &javascript::Javascript,
+        Language::Java => &java::Java,
+    };
+    let (address, shards) = (Address::of(job)?, Sharding::of(job)?.shards() as u64);
+    let given = (!values.is_empty()).then(|| values::record(&address, values)).transpose()?;
+    let vectors = vectors::vectors(&address, given)?;
+    let writer = Writer { syntax, columns: &address.columns };
+
+    let mut functions = Vec::new();
+    for (index, read) in address.reads.iter().enumerate() {
+        let name = if address.reads.len() == 1 { "locate".into() } else { format!("locate{}", index + 1) };
+        let rest: String = read.rest.iter().map(|word| format!(" {word}")).collect();
+        let fields = " field".repeat(read.arguments.len() - 1);
+        let comment = vec![
+            format!("Layout: {}", syntax.string(read.layout.to_string().as_bytes())),
+            format!(
+                "Returns [key{}] for {} key{fields}{rest}. Pass them on as bytes, never as text.",
+                fields.replace(' ', ", "),
+                read.command
+            ),
+        ];
+        let body = Body::List(read.arguments.iter().map(|template| writer.template(template)).collect());
+        let results = vectors.iter().map(|(record, located)| {
+            let hex = |bytes| hex_simd::encode_to_string(bytes, hex_simd::AsciiCase::Lower);
+            (&record[..], format!("\"{}\"", located.arguments[index].iter().map(hex).collect::<Vec<_>>().join(" ")))
+        });
+        functions.push(writer.function(name, comment, &read.arguments, body, results));
+    }
+    if let Some(template) = &address.shard_by {
+        let comment = vec![format!("Returns the server that holds the record, from 0 to {}.", shards - 1)];
+        let body = Body::Number(writer.filter(writer.template(template), Filter::Mod(shards)));
+        let results = vectors
+            .iter()
+            .filter_map(|(record, located)| Some((&record[..], (located.shard_value? % shards).to_string())));
+        functions.push(writer.function("shard".into(), comment, std::slice::from_ref(template), body, results));
+    }
+    Ok(Code { language, code: syntax.file(&functions, &|code| needed_helpers(syntax.helpers(), code)) })
+}
+
+struct Writer<'a> {
+    syntax: &'a dyn Syntax,
+    columns: &'a [ColumnRef],
+}
+
+impl Writer<'_> {
+    fn function<'r>(
+        &self,
+        name: String,
+        comment: Vec<String>,
+        templates: &[Template],
+        body: Body,
+        results: impl Iterator<Item = (&'r [Vec<u8>], String)>,
+    ) -> Function {
+        let mut used: Vec<usize> = (0..self.columns.len()).filter(|&at| uses(templates, &self.columns[at])).collect();
+        used.sort_by_key(|&at| if let ColumnRef::Number(number) = self.columns[at] { number } else { 0 });
+        let arguments = |record: &[Vec<u8>]| used.iter().map(|&at| self.syntax.bytes(&record[at])).collect::<Vec<_>>();
+        let mut vectors: Vec<_> = results.map(|(record, result)| (arguments(record).join(", "), result)).collect();
+        vectors.dedup();
+        let parameters = used.iter().map(|&at| self.parameter(&self.columns[at])).collect();
+        Function { name, comment, parameters, body, vectors }
+    }
+
+    /// An identifier that is no keyword, helper or other column's name.
+    fn parameter(&self, column: &ColumnRef) -> String {
+        let plain = |column: &ColumnRef| column.to_string().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let mut earlier = self.columns.iter().take_while(|other| *other != column);
+        let place = earlier.clone().count() + 1;
+        match column {
+            ColumnRef::Number(number) => format!("col{number}"),
+            _ if earlier.any(|other| plain(other) == plain(column)) => format!("col{place}_{}", plain(column)),
+            _ => format!("col_{}", plain(column)),
+        }
+    }
+
+    fn template(&self, template: &Template) -> String {
+        let part = |part: &Part| match part {
+            Part::Literal(bytes) => self.syntax.bytes(bytes),
+            Part::Column { column, filters } => {
+                let value = self.syntax.call("column", &self.parameter(column));
+                filters.iter().fold(value, |value, filter| self.filter(value, *filter))
+            }
+        };
+        match &template.0[..] {
+            [] => self.syntax.bytes(b""),
+            [only] => part(only),
+            parts => self.syntax.call("concat", &parts.iter().map(part).collect::<Vec<_>>().join(", ")),
+        }
+    }
+
+    fn filter(&self, value: String, filter: Filter) -> String {
+        let name = filter.to_string();
+        let name = name.split(':').next().unwrap_or_default();
+        let arguments = match filter {
+            Filter::First(n) | Filter::Last(n) | Filter::Skip(n) | Filter::Drop(n) | Filter::Width(n) => {
+                format!("{value}, {n}")
+            }
+            Filter::Pack(n) => format!("{value}, {n}"),
+            Filter::Div(n) | Filter::Mod(n) => format!("{value}, {}", self.syntax.wide(n)),
+            Filter::Lower | Filter::Upper | Filter::Unhex | Filter::UnhexAny | Filter::Hex | Filter::Base64 => value,
+            Filter::Uuid | Filter::Md5 | Filter::Sha1 | Filter::Sha256 | Filter::Crc32 | Filter::Uint => value,
+            Filter::Canonical => value,
+        };
+        self.syntax.call(name, &arguments)
+    }
+}
+
+/// The imports, which are the helpers of one line, and the other helpers that `code` needs.
+fn needed_helpers(library: &str, code: &str) -> [String; 2] {
+    let mentions = |text: &str, name: &str| {
+        text.match_indices(name).any(|(at, _)| !text[..at].ends_with(|c: char| c.is_alphanumeric() || "_.".contains(c)))
+    };
+    let mut needed: Vec<&str> = Vec::new();
+    for (names, helper) in library.rsplit("@@ ").filter_map(|section| section.split_once('\n')) {
+        if names.split(' ').any(|name| mentions(code, name) || needed.iter().any(|other| mentions(other, name))) {
+            needed.push(helper.trim_end());
+        }
+    }
+    let (imports, functions): (Vec<&str>, Vec<&str>) = needed.iter().rev().partition(|helper| !helper.contains('\n'));
+    [imports.iter().map(|line| format!("{line}\n")).collect(), functions.join("\n\n")]
+}
+
+/// The lines of a function's comment, each after `marker`.
+fn comment(function: &Function, marker: &str) -> String {
+    function.comment.iter().map(|line| format!("{marker} {line}\n")).collect()
+}

@@ -1,0 +1,82 @@
+//! Records for generated code to test itself on, with the places that our own evaluator gives them.
+
+use crate::base::error::{Error, Result};
+use crate::command::lookup::Table;
+use crate::command::lookup::address::{Address, Located};
+use crate::data::batch::ColumnRef;
+use crate::data::record::Kind;
+use crate::layout::{Evaluator, Filter, Item, Layout, Part, Program, Template};
+
+/// What goes wrong across languages: bytes that are not text, letters outside ASCII, and numbers
+/// past 2^53 and 2^63. Later ones are for layouts that refuse the earlier.
+const SEEDS: [&[u8]; 7] = [
+    "Zoë-世界@Example.com".as_bytes(),
+    b"\xff\x00\x80\xc4\xca\x42\x38\xa0\xb9\x23\x82\x0d\xcc\x50\x9a\x6f",
+    b"18446744073709551615",
+    b"9007199254740993",
+    b"100001",
+    b"255",
+    b"7",
+];
+const MADE_UP: usize = 4;
+/// The longest value that is made up.
+const MAX_LENGTH: usize = 1024;
+
+type Record = Vec<Vec<u8>>;
+
+/// `given` first, then made-up records that the layouts accept.
+pub(super) fn vectors(address: &Address, given: Option<Record>) -> Result<Vec<(Record, Located)>> {
+    let locate = |record: Record| address.locate(&record).map(|located| (record, located));
+    let mut vectors: Vec<_> = given.map(locate).transpose()?.into_iter().collect();
+    let choices: Vec<_> = address.columns.iter().map(|column| accepted_values(address, column)).collect();
+    let rounds = choices.iter().map(Vec::len).max().unwrap_or(1);
+    let record = |round: usize| choices.iter().map(|values| values.iter().cycle().nth(round).cloned()).collect();
+    vectors.extend((0..rounds).filter_map(record).flat_map(locate).take(MADE_UP));
+    if vectors.is_empty() {
+        return Err(Error::job("no record could be made up to test this layout with")
+            .with_hint("give the columns of one real record after the options"));
+    }
+    Ok(vectors)
+}
+
+fn accepted_values(address: &Address, wanted: &ColumnRef) -> Vec<Vec<u8>> {
+    let chains = address.templates().flat_map(|template| &template.0).filter_map(|part| match part {
+        Part::Column { column, filters } if column == wanted => Some((part.clone(), &filters[..])),
+        _ => None,
+    });
+    let (parts, chains): (Vec<Part>, Vec<&[Filter]>) = chains.unzip();
+    if parts.is_empty() {
+        return vec![Vec::new()];
+    }
+    let item = Item::Entry { field: Template::default(), value: Template::default() };
+    let probe = [Layout { kind: Kind::String, key: Template(parts), items: vec![item] }];
+    let is_accepted = |value: &Vec<u8>| {
+        let program = Program::new(&probe, None);
+        let table = Table::new(program.wanted(), std::slice::from_ref(wanted), [[value]]);
+        Evaluator::new(&program).run(table.batch()).faults.is_empty()
+    };
+    let accepted = |seed: &[u8]| {
+        chains.iter().filter_map(|chain| chain.iter().rev().try_fold(seed.to_vec(), undo)).find(is_accepted)
+    };
+    SEEDS.into_iter().filter_map(accepted).collect()
+}
+
+/// A value that `filter` accepts and, where it can be undone, turns into `value`.
+fn undo(value: Vec<u8>, filter: &Filter) -> Option<Vec<u8>> {
+    let resized = |len: usize| (len <= MAX_LENGTH).then(|| value.iter().cycle().take(len).copied().collect::<Vec<_>>());
+    let hex = |bytes: &[u8]| hex_simd::encode_to_string(bytes, hex_simd::AsciiCase::Upper);
+    let before = match *filter {
+        Filter::First(n) | Filter::Last(n) => resized(n.max(value.len()))?,
+        Filter::Skip(n) => [resized(n)?, value].concat(),
+        Filter::Drop(n) => [value.clone(), resized(n)?].concat(),
+        Filter::Width(n) => resized(n)?,
+        Filter::Uint => resized(value.len().min(8))?,
+        Filter::Unhex | Filter::UnhexAny => hex(&value).into_bytes(),
+        Filter::Uuid => {
+            let digits = resized(16).filter(|bytes| bytes.len() == 16).map(|bytes| hex(&bytes))?;
+            [0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &digits[group]).join("-").into_bytes()
+        }
+        _ => value,
+    };
+    (before.len() <= MAX_LENGTH).then_some(before)
+}

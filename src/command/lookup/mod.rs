@@ -1,0 +1,123 @@
+//! Where one record is on the server, and code that works it out in an application.
+
+mod address;
+mod code;
+mod table;
+mod values;
+
+pub use code::{Code, Language, code};
+pub(crate) use table::Table;
+
+use crate::base::error::Result;
+use crate::data::record::Kind;
+use crate::format::{slot::slot, words::escape};
+use crate::job::Job;
+use crate::shard::{Lanes, Sharding};
+use address::{Address, Read};
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use std::fmt;
+
+/// Where one record is. Serialises as `--json` prints it, and displays as the command prints it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Lookup {
+    /// One for each layout; never empty.
+    pub queries: Vec<Query>,
+}
+
+/// Where one layout puts a record, and how to read it back.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Query {
+    /// The key.
+    pub key: Vec<u8>,
+    /// The hash fields, members or bit offset. None for strings, lists and `{*}`.
+    pub fields: Vec<Vec<u8>>,
+    /// The key's cluster slot.
+    pub slot: u16,
+    /// The shard, counted from 0, if the job has a shard option.
+    pub shard: Option<usize>,
+    /// A `redis-cli` command line that a POSIX shell passes on unchanged, whatever the bytes.
+    pub command: String,
+    kind: Kind,
+}
+
+/// Finds the record whose columns are `values` in the job's layouts and shards. Reads no input.
+///
+/// With numbered columns, the values are the record's columns in order. With named columns they are
+/// `name=value`, or else stand in the order in which the layouts first use them. Columns that no
+/// key, field or member needs may be left out.
+pub fn lookup(job: &Job, values: &[impl AsRef<[u8]>]) -> Result<Lookup> {
+    let (address, sharding) = (Address::of(job)?, Sharding::of(job)?);
+    let located = address.locate(&values::record(&address, values)?)?;
+    let lanes = Lanes::new(&sharding);
+    let query = |(read, mut fields): (&Read, Vec<Vec<u8>>)| {
+        let command = command_line(read, &fields, matches!(sharding, Sharding::Cluster(_)));
+        let key = fields.remove(0);
+        let (shard, slot) = lanes.place(lanes.lane(slot(&key), located.shard_value));
+        let shard = (sharding != Sharding::Single).then_some(shard);
+        Query { key, fields, slot, shard, command, kind: read.layout.kind }
+    };
+    Ok(Lookup { queries: address.reads.iter().zip(located.arguments).map(query).collect() })
+}
+
+fn command_line(read: &Read, arguments: &[Vec<u8>], is_cluster: bool) -> String {
+    let mut words = vec![format!("redis-cli{} --quoted-input {}", if is_cluster { " -c" } else { "" }, read.command)];
+    words.extend(arguments.iter().map(|argument| format!("'\"{}\"'", escape(argument))));
+    words.extend(read.rest.iter().map(|word| (*word).to_owned()));
+    words.join(" ")
+}
+
+impl fmt::Display for Lookup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let blocks: Vec<_> = self.queries.iter().map(Query::to_string).collect();
+        f.write_str(&blocks.join("\n"))
+    }
+}
+
+impl fmt::Display for Query {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let noun = match self.kind {
+            Kind::Set | Kind::Zset => "member",
+            Kind::Bitmap => "offset",
+            _ => "field",
+        };
+        writeln!(f, "key     \"{}\"", escape(&self.key))?;
+        self.fields.iter().try_for_each(|field| writeln!(f, "{noun:7} \"{}\"", escape(field)))?;
+        writeln!(f, "slot    {}", self.slot)?;
+        self.shard.iter().try_for_each(|shard| writeln!(f, "shard   {shard}"))?;
+        writeln!(f, "query   {}", self.command)
+    }
+}
+
+impl Query {
+    fn serialize_into<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
+        let hex = |bytes: &Vec<u8>| hex_simd::encode_to_string(bytes, hex_simd::AsciiCase::Lower);
+        map.serialize_entry("key", &escape(&self.key))?;
+        map.serialize_entry("key_hex", &hex(&self.key))?;
+        map.serialize_entry("field", &self.fields.first().map(|field| escape(field)))?;
+        map.serialize_entry("field_hex", &self.fields.first().map(hex))?;
+        map.serialize_entry("fields_hex", &self.fields.iter().map(hex).collect::<Vec<_>>())?;
+        map.serialize_entry("slot", &self.slot)?;
+        map.serialize_entry("shard", &self.shard)?;
+        map.serialize_entry("command", &self.command)
+    }
+}
+
+impl Serialize for Query {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut map = to.serialize_map(None)?;
+        self.serialize_into(&mut map)?;
+        map.end()
+    }
+}
+
+/// The first query also stands at the top level, since most jobs have one layout.
+impl Serialize for Lookup {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut map = to.serialize_map(None)?;
+        self.queries.iter().take(1).try_for_each(|first| first.serialize_into(&mut map))?;
+        map.serialize_entry("queries", &self.queries)?;
+        map.end()
+    }
+}

@@ -1,0 +1,136 @@
+//! What could be done with each layout of a job, on its servers as they are and with changes to them.
+
+use super::price::Servers;
+use super::question::Question;
+use super::search::{COMPACT_SETS, Draft, Search};
+use super::survey::Findings;
+use super::trial::Trial;
+use crate::base::error::Result;
+use crate::layout::Template;
+
+use crate::data::record::Kind;
+use crate::report::Report;
+use crate::target::{Limits, Target};
+
+/// A change is offered only if it saves at least this share.
+pub const WORTH_A_CHANGE: f64 = 0.03;
+/// Raised thresholds: past these, reads slow down for almost no gain.
+const RAISED_ENTRIES: u64 = 1024;
+const RAISED_VALUE: u64 = 1024;
+
+pub struct Choices {
+    /// Which of the job's layouts this is about.
+    pub index: usize,
+    pub given: Draft,
+    /// Best first.
+    pub others: Vec<Draft>,
+    pub conditional: Vec<Conditional>,
+    pub note: Option<String>,
+}
+
+/// A layout that is smaller still if the servers are not as the job says.
+pub struct Conditional {
+    pub draft: Draft,
+    pub config_lines: Vec<String>,
+    pub oldest_target: Option<Target>,
+}
+
+impl Choices {
+    /// `report` is the estimate of the job as given. `None` if there is nothing to go on.
+    pub fn find(
+        servers: &Servers<'_>,
+        report: &Report,
+        index: usize,
+        question: &Question,
+        found: &Findings,
+    ) -> Result<Option<Self>> {
+        let setup = servers.setup;
+        let records: Vec<_> = found.sample.records().collect();
+        let shard_by = setup.job.shard_by.as_deref().map(Template::parse).transpose()?;
+        let shard_by = shard_by.map(|template| (template, setup.sharding.shards() as u64));
+        let trial = Trial { columns: &setup.program.wanted().columns, records: &records, shard_by };
+        let ids = match setup.layouts.len() {
+            1 => report.records.saturating_sub(report.duplicates / question.entries()) as f64,
+            _ => found.sample.distinct().min(report.records as f64),
+        };
+        let growth = setup.job.project.map_or(1.0, |count| count.0 as f64 / report.records as f64);
+        let rate = (records.len() as f64 / (ids * growth)).min(1.0);
+        let search = Search { question, trial: &trial, rate, is_whole: growth == 1.0 };
+
+        let Some((given, (subject, form))) = search.given(servers).zip(search.subject(&found.forms)) else {
+            return Ok(None);
+        };
+        let others = search.drafts(subject, form, servers)?;
+        let mut conditional = Vec::new();
+        let mut offer = |changed: Servers<'_>, oldest_target: Option<Target>| -> Result<()> {
+            let on_these = |draft: &Draft| changed.targets.iter().map(|target| draft.price.used_bytes[target]).max();
+            let to_beat = others.iter().take(1).chain([&given]).filter_map(on_these).min().unwrap_or(0);
+            let best = search.drafts(subject, form, &changed)?.into_iter().next();
+            if let Some(draft) = best.filter(|draft| is_worth(draft.price.bytes(), to_beat)) {
+                let config_lines = config_lines(&draft, &setup.server.config.limits, changed.targets[0]);
+                if oldest_target.is_some() || !config_lines.is_empty() {
+                    conditional.push(Conditional { draft, config_lines, oldest_target });
+                }
+            }
+            Ok(())
+        };
+        if setup.server.target.is_none() {
+            let targets = Target::all().filter(|target| *target >= COMPACT_SETS).collect();
+            offer(Servers { targets, ..servers.clone() }, Some(COMPACT_SETS))?;
+        }
+        let mut raised = servers.clone();
+        raise(&mut raised.config.limits);
+        offer(raised, None)?;
+
+        let has_both_cases =
+            form.number().is_none() && form.hex().or(form.uuid()).is_some_and(|hex| hex.has_both_cases());
+        let note = has_both_cases.then(|| {
+            let name = subject.column.to_string();
+            format!("Column {} is hex in both letter cases, so it stays text.", name.escape_debug())
+                + " If case does not matter, add |lower to it and plan again."
+        });
+        Ok(Some(Self { index, given, others, conditional, note }))
+    }
+
+    /// The best of the others, if it is worth changing to.
+    pub fn best(&self) -> &Draft {
+        self.others.first().filter(|best| is_worth(best.price.bytes(), self.given.price.bytes())).unwrap_or(&self.given)
+    }
+}
+
+pub fn is_worth(new_bytes: u64, old_bytes: u64) -> bool {
+    (new_bytes as f64) < old_bytes as f64 * (1.0 - WORTH_A_CHANGE)
+}
+
+fn raise(limits: &mut Limits) {
+    for threshold in [&mut limits.hash, &mut limits.set] {
+        threshold.entries = threshold.entries.max(RAISED_ENTRIES);
+        threshold.value = threshold.value.max(RAISED_VALUE);
+    }
+    limits.intset_entries = limits.intset_entries.max(RAISED_ENTRIES);
+}
+
+/// The settings that `draft` needs above `limits`, under names that `oldest` knows.
+fn config_lines(draft: &Draft, limits: &Limits, oldest: Target) -> Vec<String> {
+    let (entries, longest) = (draft.capacity, draft.entries.longest().next_power_of_two().min(RAISED_VALUE));
+    let packed = if oldest == Target::Redis62 { "ziplist" } else { "listpack" };
+    let settings = match draft.layout.kind {
+        Kind::Hash => vec![
+            (format!("hash-max-{packed}-entries"), entries, limits.hash.entries),
+            (format!("hash-max-{packed}-value"), longest, limits.hash.value),
+        ],
+        Kind::Set if draft.entries.are_integers() => {
+            vec![("set-max-intset-entries".into(), entries, limits.intset_entries)]
+        }
+        Kind::Set => vec![
+            ("set-max-listpack-entries".into(), entries, limits.set.entries),
+            ("set-max-listpack-value".into(), longest, limits.set.value),
+        ],
+        _ => Vec::new(),
+    };
+    settings
+        .into_iter()
+        .filter(|(_, needed, now)| needed > now)
+        .map(|(name, needed, _)| format!("{name} {needed}"))
+        .collect()
+}

@@ -1,0 +1,89 @@
+//! The recommendation as something to run: a `build` command and a job file.
+
+use crate::base::error::{Error, Result};
+use crate::format::words::shell;
+use crate::job::{Job, OutputFormat};
+use crate::publish::{Destination, folder_of};
+use std::io::Write;
+use std::path::{Component, Path, PathBuf};
+
+/// The job that builds the data, without what belongs to one run of `plan`.
+pub fn build_job(planned: &Job) -> Job {
+    let is_sharded = planned.shards.is_some() || planned.cluster_nodes.is_some() || !planned.new_cluster.is_empty();
+    let output = match planned.format.unwrap_or_default() {
+        format if is_sharded || format == OutputFormat::Aof => "dump",
+        OutputFormat::Resp | OutputFormat::Restore => "dump.resp",
+        _ => "dump.rdb",
+    };
+    Job {
+        output: planned.output.clone().or(Some(output.into())),
+        force: false,
+        rejects: None,
+        project: None,
+        html: None,
+        url: None,
+        ..planned.clone()
+    }
+}
+
+/// The job as one line for a POSIX shell.
+pub fn command(job: &Job) -> String {
+    // Paths need not be UTF-8, and the other options read as in a job file.
+    let mut rest = job.clone();
+    let path = |path: &Path| {
+        let looks_like_flag = path.as_os_str().as_encoded_bytes().starts_with(b"-") && path != Path::new("-");
+        shell(Path::new(if looks_like_flag { "." } else { "" }).join(path).as_os_str().as_encoded_bytes())
+    };
+    let mut words = vec!["rdbforge build".to_owned()];
+    words.extend(std::mem::take(&mut rest.inputs).iter().map(|input| path(input)));
+    words.extend(std::mem::take(&mut rest.layouts).iter().map(|layout| format!("-l {}", shell(layout.as_bytes()))));
+    words.extend(rest.header.take().map(|header| if header { "--header" } else { "--no-header" }.to_owned()));
+    let paths: Vec<String> = paths(&mut rest)
+        .into_iter()
+        .filter_map(|(flag, value)| Some(format!("{flag} {}", path(&value.take()?))))
+        .collect();
+    let options = toml::Table::try_from(&rest).expect("a job without paths is TOML");
+    words.extend(options.iter().filter_map(|(name, value)| option(name, value)));
+    [words, paths].concat().join(" ")
+}
+
+fn paths(job: &mut Job) -> [(&'static str, &mut Option<PathBuf>); 5] {
+    [
+        ("--server-config", &mut job.server_config),
+        ("--cluster-nodes", &mut job.cluster_nodes),
+        ("--baseline", &mut job.baseline),
+        ("--temp-dir", &mut job.temp_dir),
+        ("-o", &mut job.output),
+    ]
+}
+
+fn option(name: &str, value: &toml::Value) -> Option<String> {
+    let plain = |value: &toml::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let text = match value {
+        toml::Value::Boolean(is_set) => return is_set.then(|| format!("--{name}")),
+        toml::Value::Array(items) => items.iter().map(plain).reduce(|list, item| list + "," + &item)?,
+        other => plain(other),
+    };
+    Some(format!("--{name}{}{}", if text.starts_with('-') { '=' } else { ' ' }, shell(text.as_bytes())))
+}
+
+/// Writes `job` as a job file, whose relative paths count from its own folder.
+pub fn write_job(job: &Job, destination: &Destination) -> Result<()> {
+    let located = |path: &Path| path.canonicalize().map_err(|cause| Error::io("find", path, cause));
+    let (here, there) = (located(Path::new("."))?, located(folder_of(&destination.shown))?);
+    let shared = here.components().zip(there.components()).take_while(|(a, b)| a == b).count();
+    let up = there.components().skip(shared).map(|_| Component::ParentDir);
+    let way_back: PathBuf = up.chain(here.components().skip(shared)).collect();
+
+    let rebase = |path: &mut PathBuf| {
+        if path != Path::new("-") {
+            *path = way_back.join(&*path);
+        }
+    };
+    let mut job = job.clone();
+    job.inputs.iter_mut().for_each(rebase);
+    paths(&mut job).into_iter().flat_map(|(_, path)| path).for_each(rebase);
+    let file = destination.create_file()?;
+    file.file().write_all(job.to_toml()?.as_bytes()).map_err(|cause| file.write_error(cause))?;
+    file.publish()
+}

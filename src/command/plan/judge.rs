@@ -1,0 +1,110 @@
+//! Putting the best-ranked layouts through the estimator, and sizing a cluster for them.
+
+use super::choices::is_worth;
+use super::price::heaviest;
+use super::ranking::{Ranking, Selection, used_bytes};
+use super::result::Candidate;
+use super::spool::Spool;
+use super::survey::SAMPLE_BYTES;
+use crate::base::control::Control;
+use crate::base::error::Result;
+use crate::data::batch::Source;
+use crate::job::Job;
+use crate::pipeline::Setup;
+use crate::report::{Report, Reporter, Usage};
+use crate::shard::MAX_SHARDS;
+use std::sync::Arc;
+
+/// The most layouts, and the most shard counts, that go through the estimator. One of each is the
+/// rule; more are needed only where the sample misled.
+const MAX_TRIES: usize = 3;
+
+pub fn with_room_for_samples(job: &Job, control: &Control) -> Result<Setup> {
+    let mut setup = Setup::new(job, control)?;
+    setup.resources.allowance = setup.resources.allowance.saturating_sub(SAMPLE_BYTES as u64);
+    Ok(setup)
+}
+
+pub fn estimate(setup: &Setup, source: &mut dyn Source) -> Result<Report> {
+    let reporter = Reporter::new(setup, setup.job.format.unwrap_or_default())?;
+    let dataset = reporter.ingest(source)?;
+    let (totals, states) = dataset.drain("measuring", &reporter)?;
+    reporter.finish(&dataset.intake, totals, states)
+}
+
+/// Puts selections through the estimator.
+pub struct Judge<'a> {
+    pub ranking: &'a Ranking<'a>,
+    pub spool: Option<Arc<Spool>>,
+}
+
+pub struct Judged<'a> {
+    pub selection: Selection<'a>,
+    pub job: Job,
+    pub report: Report,
+    bytes: u64,
+}
+
+impl<'a> Judge<'a> {
+    /// Also adds every selection to `candidates`, with the best figures that there are for it.
+    pub fn winner(&self, candidates: &mut Vec<Candidate>) -> Result<Judged<'a>> {
+        let ranking = self.ranking;
+        let (mut best, mut to_beat) = (None, heaviest(&used_bytes(ranking.given)).1);
+        for (rank, selection) in ranking.selections().into_iter().enumerate() {
+            // Another run must promise more than the sample's own error.
+            let promise = ranking.bytes(&selection) + if best.is_some() { to_beat / 10 } else { 0 };
+            if rank >= MAX_TRIES || promise >= to_beat {
+                candidates.push(ranking.candidate(&selection, None));
+                continue;
+            }
+            let judged = self.judge(selection)?;
+            candidates.push(ranking.candidate(&judged.selection, Some(&judged.report)));
+            if is_worth(judged.bytes, to_beat) {
+                (to_beat, best) = (judged.bytes, Some(judged));
+            }
+        }
+        best.map_or_else(|| self.judge(ranking.as_given()), Ok)
+    }
+
+    /// With a budget and no shard option, also finds the number of shards.
+    fn judge(&self, selection: Selection<'a>) -> Result<Judged<'a>> {
+        let Ranking { setup, given, .. } = *self.ranking;
+        let mut job = Job { layouts: self.ranking.layouts(&selection), ..setup.job.clone() };
+
+        job.shards = self.ranking.shards_for(&selection).or(job.shards);
+        let mut report = if job == setup.job { given.clone() } else { self.estimate(&job)? };
+        for _ in 1..MAX_TRIES {
+            let needed = self.ranking.open_budget().and_then(|budget| shards_needed(&report, budget));
+            let Some(needed) = needed.filter(|&needed| needed > job.shards.unwrap_or(1)) else { break };
+            job.shards = Some(needed);
+            report = self.estimate(&job)?;
+        }
+        let bytes = used_bytes(&report).into_values().max().unwrap_or_else(|| self.ranking.bytes(&selection));
+        Ok(Judged { selection, job, report, bytes })
+    }
+
+    fn estimate(&self, job: &Job) -> Result<Report> {
+        let setup = with_room_for_samples(&Job { rejects: None, ..job.clone() }, self.ranking.setup.control())?;
+        let mut source = match &self.spool {
+            Some(spool) => spool.replay(setup.program.wanted(), &self.ranking.given.input_notes),
+            None => setup.source()?,
+        };
+        estimate(&setup, &mut *source)
+    }
+}
+
+/// The report's shards if they fit `budget`, or else as many more as the fullest one is over it. `None`
+/// if no number will do, since a key is over the budget or all keys share a shard.
+pub fn shards_needed(report: &Report, budget: u64) -> Option<usize> {
+    let at_most = |usage: &Usage| usage.range_bytes.map_or(usage.used_bytes, |[_, most]| most);
+    let in_shards = report.shards.iter().flat_map(|shard| shard.memory.values()).map(at_most).max();
+    let fullest = in_shards.or(report.memory.values().map(|memory| at_most(&memory.usage)).max())?;
+    let shards = report.shards.len().max(1);
+    if fullest <= budget {
+        return Some(shards);
+    }
+    let is_indivisible = report.largest_keys.iter().flat_map(|key| key.bytes.values()).any(|&bytes| bytes > budget)
+        || (shards > 1 && report.shards.iter().any(|shard| shard.keys == report.keys));
+    let needed = (shards as f64 * fullest as f64 / budget as f64 * 1.01).ceil() as usize;
+    (!is_indivisible && needed <= MAX_SHARDS).then_some(needed)
+}

@@ -1,0 +1,148 @@
+//! Finding a smaller layout for the same data.
+//!
+//! Each layout is read as a `question`. While the job as given is estimated, a `survey` notes the
+//! `form` of every id and keeps a `sample`. The `search` tunes each `recipe` on that sample and gives
+//! it a `price`. The best of the `ranking` then goes through the estimator, on every record.
+
+mod choices;
+mod describe;
+mod form;
+mod handover;
+mod join;
+mod judge;
+mod price;
+mod question;
+mod ranking;
+mod read_cost;
+mod recipe;
+mod result;
+mod sample;
+mod search;
+mod sizes;
+mod spelling;
+mod spool;
+mod survey;
+mod text;
+mod trial;
+
+pub use read_cost::ReadCost;
+pub use result::{Candidate, Footprint, LargestKey, Plan};
+
+use crate::base::control::Control;
+use crate::base::error::{Error, Result};
+use crate::job::Job;
+use crate::pipeline::Setup;
+use crate::publish::Destination;
+use crate::report::{ChartedCandidate, Page, Report};
+use choices::Choices;
+use judge::{Judge, estimate, shards_needed, with_room_for_samples};
+use price::Servers;
+use question::Question;
+use ranking::Ranking;
+use spool::Spool;
+use std::path::Path;
+use std::sync::Arc;
+use survey::Survey;
+
+/// Ranks layouts that answer the same questions as the job's, and writes the recommended job to
+/// `job_file` if that is given.
+///
+/// The input is read twice as a rule. A pipe is read once, and copied to the temporary folder.
+pub fn plan(job: &Job, job_file: Option<&Path>, control: &Control) -> Result<Plan> {
+    let page = Page::new(job)?;
+    let job_file = job_file.map(|path| job_destination(path, job)).transpose()?;
+    let setup = with_room_for_samples(job, control)?;
+    let spool = Spool::for_input_of(&setup)?;
+    let (given, choices, notes) = explore(&setup, spool.clone())?;
+
+    let ranking = Ranking { setup: &setup, given: &given, choices: &choices };
+    let mut candidates = Vec::new();
+    let winner = Judge { ranking: &ranking, spool }.winner(&mut candidates)?;
+    let best = ranking.candidate(&winner.selection, Some(&winner.report));
+    let as_given = ranking.candidate(&ranking.as_given(), Some(&given));
+    let memory = as_given.memory.clone();
+    candidates.push(as_given);
+    candidates.retain(|other| other.layout != best.layout);
+    candidates.sort_by_key(|candidate| candidate.heaviest().1.used_bytes);
+    candidates.insert(0, best);
+
+    let build = handover::build_job(&winner.job);
+    page.publish(&winner.report, &(0..).zip(&candidates).map(charted).collect::<Vec<_>>())?;
+    job_file.iter().try_for_each(|destination| handover::write_job(&build, destination))?;
+    Ok(Plan {
+        records: given.records,
+        rejected: given.rejected,
+        duplicates: given.duplicates,
+        keys: given.keys,
+        input_notes: given.input_notes.clone(),
+        planned_records: job.project.map_or(given.records, |count| count.0),
+        copies: given.copies,
+        memory,
+        candidates,
+        conditional: ranking.conditional(),
+        shard_count: job.budget.and_then(|budget| shards_needed(&winner.report, budget.0)),
+        notes,
+        command: handover::command(&build),
+        job: build,
+        passed_checks: winner.report.passed_checks,
+        failed_checks: winner.report.failed_checks,
+    })
+}
+
+fn job_destination(path: &Path, job: &Job) -> Result<Destination> {
+    let absolute = |path: &Path| std::path::absolute(path).ok();
+    if [&job.html, &job.rejects, &job.output].into_iter().flatten().any(|other| absolute(other) == absolute(path)) {
+        return Err(Error::job(format!("--write-job {} is also another output of this job", path.display()))
+            .with_hint("choose another name for the job file"));
+    }
+    Destination::file(path, job)
+}
+
+/// Estimates the job as given, and finds the choices for its layouts. Also returns notes for the user.
+fn explore(setup: &Setup, spool: Option<Arc<Spool>>) -> Result<(Report, Vec<Choices>, Vec<String>)> {
+    let (mut questions, mut notes) = (Vec::new(), Vec::new());
+    for (index, question) in Question::of_all(&setup.layouts).into_iter().enumerate() {
+        let which = if setup.layouts.len() > 1 {
+            format!("The job's layout number {}", index + 1)
+        } else {
+            "Your layout".into()
+        };
+        match question {
+            Ok(question) => questions.push((index, question)),
+            Err(reason) => notes.push(format!("{which} stays as it is, because {reason}.")),
+        }
+    }
+    let mut survey = Survey::new(setup, &questions.iter().map(|(_, question)| question).collect::<Vec<_>>(), spool)?;
+    let given = estimate(setup, &mut survey)?;
+    if given.memory.is_empty() {
+        return Err(
+            Error::data(given.failed_checks.join("\n")).with_hint("plan with a larger sample, or without --project")
+        );
+    }
+    let findings = survey.findings();
+    let choose = |servers: &Servers<'_>| {
+        let find = |((index, question), found): (&(usize, Question), _)| {
+            Choices::find(servers, &given, *index, question, found).transpose()
+        };
+        questions.iter().zip(&findings).filter_map(find).collect::<Result<Vec<_>>>()
+    };
+    let servers = Servers::new(setup);
+    let mut choices = choose(&servers)?;
+    // A key costs more in a cluster, which may change what is best.
+    let ranking = Ranking { setup, given: &given, choices: &choices };
+    if let Some(shards) = ranking.shards_for(&ranking.best()) {
+        choices = choose(&servers.cluster(shards))?;
+    }
+    notes.extend(choices.iter().filter_map(|choices| choices.note.clone()));
+    Ok((given, choices, notes))
+}
+
+fn charted((rank, candidate): (usize, &Candidate)) -> ChartedCandidate {
+    let labels = [(rank == 0, "recommended"), (candidate.given, "as given")];
+    ChartedCandidate {
+        layouts: candidate.layout.clone(),
+        used_bytes: candidate.heaviest().1.used_bytes,
+        read_cost: candidate.read_cost.map_or(1.0, |cost| cost.hit),
+        label: labels.iter().filter(|(applies, _)| *applies).map(|(_, label)| *label).collect::<Vec<_>>().join(", "),
+    }
+}

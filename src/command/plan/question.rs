@@ -1,0 +1,176 @@
+//! What a layout lets its reader ask: whether an id is there, or what its value is.
+
+use crate::data::batch::ColumnRef;
+use crate::data::record::Kind;
+use crate::layout::{Filter, Item, Layout, Part, Template};
+
+/// The most columns in one id, and fields in one record, that a plan deals with.
+const MAX_VARIABLES: usize = 8;
+const MAX_FIELDS: usize = 64;
+
+/// A column after some filters.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variable {
+    pub column: ColumnRef,
+    pub filters: Vec<Filter>,
+}
+
+impl Variable {
+    pub fn then(&self, more: &[Filter]) -> Self {
+        Self { column: self.column.clone(), filters: [&self.filters, more].concat() }
+    }
+
+    pub fn part(&self) -> Part {
+        Part::Column { column: self.column.clone(), filters: self.filters.clone() }
+    }
+
+    /// A layout whose key is this variable's value.
+    pub fn as_key(&self) -> Layout {
+        let nothing = Item::Entry { field: Template::default(), value: Template::default() };
+        Layout { kind: Kind::String, key: Template(vec![self.part()]), items: vec![nothing] }
+    }
+
+    /// Whether this variable's value decides that of `part`.
+    pub fn decides(&self, part: &Part) -> bool {
+        let Part::Column { column, filters } = part else { return false };
+        let as_number =
+            |text: &[Filter]| matches!(filters.strip_prefix(text), Some([Filter::Div(_) | Filter::Mod(_), ..]));
+        *column == self.column
+            && (filters.starts_with(&self.filters)
+                || self.filters.strip_suffix(&[Filter::Div(1)]).is_some_and(as_number))
+    }
+
+    /// The variable that this one and `other` are the two halves of.
+    fn joined(&self, other: &Self) -> Option<Self> {
+        let ((ours, whole), (theirs, same)) = (self.filters.split_last()?, other.filters.split_last()?);
+        let whole = (self.column == other.column && whole == same)
+            .then(|| Self { column: self.column.clone(), filters: whole.to_vec() })?;
+        match (*ours, *theirs) {
+            (Filter::First(a), Filter::Skip(b)) | (Filter::Last(a), Filter::Drop(b)) if a >= b => Some(whole),
+            (Filter::Div(a), Filter::Mod(b)) if a == b => Some(whole.then(&[Filter::Div(1)])),
+            _ => None,
+        }
+    }
+}
+
+/// What is stored for each id.
+#[derive(Clone, Debug)]
+pub enum Answer {
+    /// Nothing, or always the same.
+    Membership,
+    Value(Template),
+    /// Values under constant names, which have no colon.
+    Fields(Vec<(Vec<u8>, Template)>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Question {
+    pub layout: Layout,
+    /// The field, member or offset, which with the key makes the id. Empty if there is none.
+    pub field: Template,
+    pub answer: Answer,
+    /// Between them they decide the id, and the id decides each of them.
+    pub variables: Vec<Variable>,
+}
+
+impl Question {
+    /// One for each layout. The error completes "This layout stays as it is, because ...".
+    pub fn of_all(layouts: &[Layout]) -> Vec<Result<Self, &'static str>> {
+        let question = |(index, layout): (usize, &Layout)| {
+            let is_apart = |other: &Layout| prefix(layout).iter().zip(prefix(other)).any(|(a, b)| a != b);
+            if layouts.iter().enumerate().all(|(at, other)| at == index || is_apart(other)) {
+                Self::of(layout)
+            } else {
+                Err("no key prefix sets it apart from the job's other layouts")
+            }
+        };
+        layouts.iter().enumerate().map(question).collect()
+    }
+
+    fn of(layout: &Layout) -> Result<Self, &'static str> {
+        let (field, answer) = match (layout.kind, &layout.items[..]) {
+            (Kind::Zset | Kind::List, _) => return Err("buckets would lose the order of its entries"),
+            (Kind::Bitmap, [Item::Entry { value, .. }]) if constant(value) != Some(b"1") => {
+                return Err("it also clears bits");
+            }
+            (_, [Item::Entry { field, value }]) if constant(value).is_some() => (field.clone(), Answer::Membership),
+            (_, [Item::Entry { field, value }]) => (field.clone(), Answer::Value(value.clone())),
+            (Kind::Hash, items) => (Template::default(), Answer::Fields(named_fields(items)?)),
+            _ => return Err("it adds several members for each record"),
+        };
+        let variables = variables(layout.key.0.iter().chain(&field.0))?;
+        Ok(Self { layout: layout.clone(), field, answer, variables })
+    }
+
+    /// Entries for each id.
+    pub fn entries(&self) -> u64 {
+        self.layout.items.len() as u64
+    }
+}
+
+/// The constant text that all of a layout's keys start with.
+fn prefix(layout: &Layout) -> &[u8] {
+    if let Some(Part::Literal(bytes)) = layout.key.0.first() { bytes } else { &[] }
+}
+
+pub fn constant(template: &Template) -> Option<&[u8]> {
+    match &template.0[..] {
+        [] => Some(&[]),
+        [Part::Literal(bytes)] => Some(bytes),
+        _ => None,
+    }
+}
+
+fn named_fields(items: &[Item]) -> Result<Vec<(Vec<u8>, Template)>, &'static str> {
+    if items.len() > MAX_FIELDS {
+        return Err("its hashes have too many fields to share a key");
+    }
+    let named = |item: &Item| match item {
+        Item::AllColumns => Err("the fields of {*} can differ from record to record; name them to have it planned"),
+        Item::Entry { field, value } => match constant(field) {
+            Some(name) if !name.contains(&b':') => Ok((name.to_vec(), value.clone())),
+            _ => Err("its several fields are not all constant names without a colon"),
+        },
+    };
+    items.iter().map(named).collect()
+}
+
+fn variables<'a>(parts: impl Iterator<Item = &'a Part>) -> Result<Vec<Variable>, &'static str> {
+    let mut variables: Vec<Variable> = Vec::new();
+    for part in parts {
+        let Part::Column { column, filters } = part else { continue };
+        let mut new = Variable { column: column.clone(), filters: filters.clone() };
+        if variables.iter().any(|known| known.decides(part)) {
+            continue;
+        }
+        if let Some(whole) = variables.iter().find_map(|known| known.joined(&new).or_else(|| new.joined(known))) {
+            new = whole;
+        }
+        variables.retain(|known| !new.decides(&known.part()));
+        variables.push(new);
+        if variables.len() > MAX_VARIABLES {
+            return Err("its ids are made of more than eight columns");
+        }
+    }
+    if variables.is_empty() { Err("it writes every record to the same place") } else { Ok(variables) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_is_reduced_to_what_tells_records_apart() {
+        for (layout, expected) in [
+            ("SET {1}{2} 1", "{1}{2}"),
+            ("SADD u:{1|lower|last:3} {1|lower}", "{1|lower}"),
+            ("HSET {1}{2|unhex|first:3} {2|unhex|skip:3} 1", "{1}{2|unhex}"),
+            ("HSET {1|div:100} {1|mod:100} {2}", "{1|div:1}"),
+            ("SADD {1|first:2} {1|skip:3}", "{1|first:2}{1|skip:3}"),
+            ("SADD {1|div:100} {1|mod:10}", "{1|div:100}{1|mod:10}"),
+        ] {
+            let question = Question::of(&Layout::parse(layout).unwrap()).unwrap();
+            assert_eq!(Template(question.variables.iter().map(Variable::part).collect()).to_string(), expected);
+        }
+    }
+}

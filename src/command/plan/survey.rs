@@ -1,0 +1,147 @@
+//! Looking at every record on its way to the estimator, so that a plan needs no pass of its own.
+
+use super::form::Form;
+use super::question::{Question, Variable};
+use super::sample::Sample;
+use super::spool::Spool;
+use crate::base::copy::{Buffer, same};
+use crate::base::error::Result;
+use crate::data::batch::{Batch, Chunk, Each, Place, Rows, Source};
+use crate::data::column::Column;
+use crate::layout::{Evaluator, Layout, Program, Template};
+use crate::pipeline::Setup;
+
+use std::sync::{Arc, Mutex};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// The most memory that the samples of all layouts take together.
+pub const SAMPLE_BYTES: usize = 3 << 20;
+
+/// What was found for one question.
+pub struct Findings {
+    /// One for each variable; none if there were no records.
+    pub forms: Vec<Form>,
+    pub sample: Sample,
+}
+
+struct Shared {
+    program: Program,
+    /// The number of variables in each question.
+    variables: Vec<usize>,
+    findings: Vec<Mutex<Findings>>,
+    spool: Option<Arc<Spool>>,
+}
+
+/// A source that passes another one's records on unchanged.
+pub struct Survey {
+    source: Box<dyn Source>,
+    shared: Arc<Shared>,
+    chunks: u64,
+}
+
+impl Survey {
+    pub fn new(setup: &Setup, questions: &[&Question], spool: Option<Arc<Spool>>) -> Result<Self> {
+        let variables = questions.iter().flat_map(|question| &question.variables);
+        let mut layouts: Vec<Layout> = variables.map(Variable::as_key).collect();
+        // The job's own layouts say which records are bad. Unless some may be, the first one ends the job.
+        let mut shard_by = None;
+        if setup.job.max_errors.is_some_and(|allowed| allowed.0 > 0) {
+            layouts.extend(setup.layouts.iter().cloned());
+            shard_by = setup.job.shard_by.as_deref().map(Template::parse).transpose()?;
+        }
+        let findings = || Findings { forms: Vec::new(), sample: Sample::new(SAMPLE_BYTES / questions.len()) };
+        let shared = Shared {
+            program: Program::reading(setup.program.wanted(), &layouts, shard_by.as_ref()),
+            variables: questions.iter().map(|question| question.variables.len()).collect(),
+            findings: questions.iter().map(|_| Mutex::new(findings())).collect(),
+            spool,
+        };
+        Ok(Self { source: setup.source()?, shared: Arc::new(shared), chunks: 0 })
+    }
+
+    /// One for each question.
+    pub fn findings(self) -> Vec<Findings> {
+        let shared = Arc::into_inner(self.shared).expect("every chunk has been read");
+        shared.findings.into_iter().map(|findings| findings.into_inner().unwrap()).collect()
+    }
+}
+
+impl Source for Survey {
+    fn next_chunk(&mut self) -> Result<Option<Box<dyn Chunk>>> {
+        self.chunks += 1;
+        let (shared, number) = (Arc::clone(&self.shared), self.chunks);
+        Ok(self.source.next_chunk()?.map(|chunk| Box::new(Surveyed { chunk, shared, number }) as _))
+    }
+
+    fn input_bytes(&self) -> Option<u64> {
+        self.source.input_bytes()
+    }
+
+    fn finish(&mut self) -> Result<Vec<String>> {
+        self.source.finish()
+    }
+}
+
+struct Surveyed {
+    chunk: Box<dyn Chunk>,
+    shared: Arc<Shared>,
+    number: u64,
+}
+
+impl Chunk for Surveyed {
+    fn place(&self) -> Place {
+        self.chunk.place()
+    }
+
+    fn input_bytes(&self) -> u64 {
+        self.chunk.input_bytes()
+    }
+
+    fn read(&mut self, rows: &mut Rows, each: &mut Each<'_>) -> Result<u64> {
+        let shared = &*self.shared;
+        let mut evaluator = Evaluator::new(&shared.program);
+        let (mut scratch, mut block) = (Buffer::default(), Vec::new());
+
+        let lines = self.chunk.read(rows, &mut |batch| {
+            let evaluated = evaluator.run(batch);
+            let good: Vec<usize> = evaluated.good_rows().collect();
+            let mut variables = (0..).map(|probe| evaluated.keys(probe));
+            for (findings, &count) in shared.findings.iter().zip(&shared.variables).filter(|_| !good.is_empty()) {
+                note(findings, variables.by_ref().take(count), &batch, &good, &mut scratch);
+            }
+            shared.spool.iter().try_for_each(|spool| spool.add(self.number, &batch, &good, &mut block))?;
+            each(batch)
+        })?;
+        shared.spool.iter().try_for_each(|spool| spool.write(self.number, &mut block))?;
+        Ok(lines)
+    }
+}
+
+/// Takes in the `good` rows of a batch, of which there is at least one.
+fn note<'a>(
+    findings: &Mutex<Findings>,
+    variables: impl Iterator<Item = Column<'a>>,
+    batch: &Batch<'_>,
+    good: &[usize],
+    scratch: &mut Buffer,
+) {
+    let (mut hashes, mut forms) = (vec![0; good.len()], Vec::new());
+    for column in variables {
+        let mut values: Vec<&[u8]> = good.iter().map(|&row| column.get(row)).collect();
+        hashes.iter_mut().zip(&values).for_each(|(hash, value)| *hash = xxh3_64_with_seed(value, *hash));
+        values.dedup_by(|a, b| same(a, b));
+        let mut form = Form::like(values[0]);
+        form.add(&values, scratch);
+        forms.push(form);
+    }
+    let findings = &mut *findings.lock().unwrap();
+    if findings.forms.is_empty() {
+        findings.forms = forms;
+    } else {
+        findings.forms.iter_mut().zip(&forms).for_each(|(all, new)| all.merge(new));
+    }
+    let ceiling = findings.sample.ceiling();
+    for (hash, &row) in hashes.into_iter().zip(good).filter(|(hash, _)| *hash <= ceiling) {
+        findings.sample.offer(hash, batch.rows.columns.iter().map(|spans| spans[row].of(batch.data)));
+    }
+}

@@ -1,0 +1,45 @@
+//! Trying a layout on the sample.
+
+use crate::command::lookup::Table;
+use crate::data::batch::{BATCH_ROWS, ColumnRef};
+use crate::data::shape::Entry;
+use crate::layout::{Evaluator, Layout, Program, Template};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+pub struct Trial<'a> {
+    pub columns: &'a [ColumnRef],
+    /// One value for each column; one record for each distinct id.
+    pub records: &'a [Vec<&'a [u8]>],
+    /// With `--shard-by`, its template and the number of shards.
+    pub shard_by: Option<(Template, u64)>,
+}
+
+impl Trial<'_> {
+    /// Calls `each` with the record's number, shard, key and entry for all that the first `most` records write.
+    pub fn run(&self, layout: &Layout, most: usize, mut each: impl FnMut(usize, u64, &[u8], Entry<'_>)) {
+        let program = Program::new(std::slice::from_ref(layout), self.shard_by.as_ref().map(|(template, _)| template));
+        let shards = self.shard_by.as_ref().map_or(1, |(_, shards)| *shards);
+        let mut evaluator = Evaluator::new(&program);
+        for (index, records) in self.records[..most.min(self.records.len())].chunks(BATCH_ROWS).enumerate() {
+            let table = Table::new(program.wanted(), self.columns, records);
+            let evaluated = evaluator.run(table.batch());
+            for row in evaluated.good_rows() {
+                let shard = evaluated.shard_value(row).unwrap_or(0) % shards;
+                let passed = evaluated.each_write(row, |write| {
+                    each(index * BATCH_ROWS + row, shard, write.key, Entry { field: write.field, value: write.value });
+                    Ok(())
+                });
+                passed.expect("nothing here fails");
+            }
+        }
+    }
+
+    /// How many of the sample's ids each key of `layout` gets.
+    pub fn ids_per_key(&self, layout: &Layout) -> Vec<u64> {
+        let first_item = Layout { items: layout.items[..1].to_vec(), ..layout.clone() };
+        let mut keys = Vec::with_capacity(self.records.len());
+        self.run(&first_item, usize::MAX, |_, shard, key, _| keys.push(xxh3_64_with_seed(key, shard)));
+        keys.sort_unstable();
+        keys.chunk_by(|a, b| a == b).map(|ids| ids.len() as u64).collect()
+    }
+}

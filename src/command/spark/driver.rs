@@ -1,0 +1,94 @@
+//! The driver: checks the job before any task runs, and completes it from what the reducers return.
+
+use super::block::Receipt;
+use super::merge::Merged;
+use super::output::Output;
+use super::spec::unshared;
+use super::{Spec, columns, receive, send};
+use crate::base::control::Control;
+use crate::base::error::{Error, Result};
+use crate::base::units::Count;
+use crate::format::slot::SLOTS;
+use crate::job::{InputFormat, Job};
+use crate::output::Folder;
+use crate::pipeline::{self, Intake, Setup};
+use crate::publish::{self, Destination};
+use crate::report::{Page, Report, Reporter};
+use serde::Serialize;
+use std::io::{BufRead, Write};
+use std::path::Path;
+
+/// What the driver asks Spark to run.
+#[derive(Serialize)]
+struct Request {
+    spec: Spec,
+    /// The places of the DataFrame's columns that tasks need.
+    columns: Vec<usize>,
+    reducers: usize,
+    /// How many rows of a partition are sure to hold its first good one; zero if nothing needs that row.
+    probe_rows: u64,
+}
+
+/// Builds `job` if it has an output, whole or not at all, and otherwise estimates it.
+///
+/// Reads the DataFrame's column names from `input`, and writes to `out` a request for at least
+/// `reducers` reducers. Then reads their results, of which an empty DataFrame has none, and a `null`.
+pub fn drive(job: Job, reducers: usize, mut input: impl BufRead, out: impl Write, control: &Control) -> Result<Report> {
+    let names: Vec<String> = receive(&mut input)?;
+    let setup @ Setup { job, .. } = &setup(job, control)?;
+    let output = job.output.as_ref().map(|path| Output::new(setup, path)).transpose()?;
+    let reporter = Reporter::new(setup, job.format.unwrap_or_default())?;
+    let page = Page::new(job)?;
+    let rejects = job.rejects.as_ref().map(|path| Destination::file(path, job)).transpose()?;
+
+    let (shards, allowed) = (setup.sharding.shards(), job.max_errors.unwrap_or(Count(0)));
+    let parts = reducers.clamp(1, SLOTS).div_ceil(shards);
+    let work = output.as_ref().map(Output::work).transpose()?;
+    let request = Request {
+        spec: Spec::new(setup, parts, work, parts == 1 && Folder::is_needed(setup)),
+        columns: columns::needed(setup.program.wanted(), &names),
+        reducers: shards * parts,
+        probe_rows: if setup.program.is_primed() { 0 } else { allowed.0.saturating_add(1) },
+    };
+    send(out, &request)?;
+    let results = std::iter::from_fn(|| receive(&mut input).transpose());
+    let merged = Merged::of(results, request.reducers, reporter.tally(Vec::new()))?;
+
+    let Receipt { records, rejected, writes, .. } = merged.receipts;
+    if rejected > allowed.0 {
+        let what = format!("the input has {} bad records, and --max-errors allows {allowed}", Count(rejected));
+        return Err(Error::data(what).with_hint("leave --max-errors out to see one, or raise it and add --rejects"));
+    }
+    rejects.map(|destination| merged.list_rejects(&destination)).transpose()?;
+    pipeline::check_enough(records, rejected, job.min_records)?;
+    let intake = Intake { records, rejected, writes, ..Intake::default() };
+    let mut report = reporter.report(&intake, merged.totals, &merged.tally)?;
+    if let Some(output) = output.filter(|_| report.failed_checks.is_empty()) {
+        output.publish(&merged.parts.into_values().flatten().collect::<Vec<_>>(), &request.spec, &mut report)?;
+    }
+    page.publish(&report, &[])?;
+    Ok(report)
+}
+
+/// Reads the job's configuration files and the clock, which no task does again.
+fn setup(job: Job, control: &Control) -> Result<Setup> {
+    if job.project.is_some() {
+        return Err(Error::job("--project is for a sample, and a sample needs no Spark")
+            .with_hint("save the sample, and run rdbforge estimate --project on it"));
+    }
+    if let Some(path) = job.output.as_ref().filter(|path| *path == Path::new("-") || is_url(path)) {
+        return Err(unshared(format!("{} is not a path in the file system", path.display())));
+    }
+    publish::check_distinct(&job)?;
+    // A job file may also describe an input, which the DataFrame replaces.
+    let job =
+        Job { inputs: Vec::new(), input_format: Some(InputFormat::Parquet), delimiter: None, header: None, ..job };
+    // The folder for tasks' temporary files need not exist on the driver, which spills nothing.
+    let setup = Setup::new(&Job { temp_dir: None, ..job.clone() }, control)?;
+    Ok(Setup { job, ..setup })
+}
+
+/// Whether `path` starts like `s3a://` or `dbfs:/`.
+fn is_url(path: &Path) -> bool {
+    path.iter().next().is_some_and(|first| first.as_encoded_bytes().ends_with(b":"))
+}

@@ -1,0 +1,59 @@
+//! Adding up what the reducers return.
+
+use super::block::Receipt;
+use super::part::Part;
+use super::{Reduced, garbled};
+use crate::base::error::{Error, Result};
+use crate::group::Totals;
+use crate::publish::Destination;
+use crate::report::Tally;
+use std::collections::BTreeMap;
+use std::io::Write;
+
+/// The results of all reducers, checked against one another.
+pub struct Merged {
+    pub receipts: Receipt,
+    pub totals: Totals,
+    pub tally: Tally,
+    /// By reducer.
+    pub parts: BTreeMap<usize, Option<Part>>,
+    /// By partition.
+    rejects: BTreeMap<u32, String>,
+}
+
+impl Merged {
+    pub fn of(results: impl Iterator<Item = Result<Reduced>>, reducers: usize, tally: Tally) -> Result<Self> {
+        let (receipts, totals, parts, rejects) = Default::default();
+        let (mut merged, mut received) = (Self { receipts, totals, tally, parts, rejects }, 0);
+        for result in results {
+            let result = result?;
+            if !merged.parts.is_empty() && result.receipts != merged.receipts {
+                return Err(Error::data("Spark ran a partition twice, and got different rows the second time")
+                    .with_hint("make the DataFrame deterministic, or save it and read it back"));
+            }
+            if merged.parts.insert(result.reducer, result.part).is_some() {
+                return Err(garbled(format!("reducer {} has two results", result.reducer)));
+            }
+            received += result.received;
+            merged.receipts = result.receipts;
+            merged.totals.keys += result.keys;
+            merged.totals.entries += result.entries;
+            merged.tally.merge(result.tally);
+            merged.rejects.extend(result.rejects);
+        }
+        if !merged.parts.is_empty() && !merged.parts.keys().copied().eq(0..reducers) {
+            return Err(garbled(format!("{} of {reducers} reducers have a result", merged.parts.len())));
+        }
+        if received != merged.receipts.sent {
+            return Err(garbled(format!("{} entries were sent, and {received} received", merged.receipts.sent)));
+        }
+        Ok(merged)
+    }
+
+    pub fn list_rejects(&self, destination: &Destination) -> Result<()> {
+        let list = destination.create_file()?;
+        let written = self.rejects.values().try_for_each(|lines| list.file().write_all(lines.as_bytes()));
+        written.map_err(|cause| list.write_error(cause))?;
+        list.publish()
+    }
+}

@@ -1,0 +1,48 @@
+//! The three programs of a job on Spark, which schedules them and moves their bytes.
+//!
+//! [`drive`] checks the job and fixes it as a `spec`. A [`map`] task turns one partition into
+//! `block`s, and a [`reduce`] task turns the blocks for one stretch of the output into a `part`. The
+//! driver then joins the parts and their reports. docs/spark.md describes the blocks.
+//!
+//! Only the Python package of the same release calls this, so none of it is a stable interface.
+
+mod block;
+mod columns;
+mod driver;
+mod map;
+mod merge;
+mod output;
+mod part;
+mod reduce;
+mod spec;
+
+pub use driver::drive;
+pub use map::{map, probe};
+pub use reduce::{Reduced, reduce};
+pub use spec::Spec;
+
+use crate::base::error::{Error, ErrorKind, Result};
+use serde::{Serialize, de::DeserializeOwned};
+use std::io::{self, BufRead, BufWriter, Write};
+
+/// Writes `message` as one line of JSON.
+pub fn send(out: impl Write, message: &impl Serialize) -> Result<()> {
+    let mut out = BufWriter::new(out);
+    let sent = serde_json::to_writer(&mut out, message).map_err(io::Error::from);
+    sent.and_then(|()| writeln!(out)).and_then(|()| out.flush()).map_err(unsent)
+}
+
+/// Reads one line of JSON. Its sender having gone is an interruption.
+fn receive<T: DeserializeOwned>(input: impl BufRead) -> Result<T> {
+    let line = input.lines().next().ok_or_else(Error::interrupted)?.map_err(garbled)?;
+    serde_json::from_str(&line).map_err(garbled)
+}
+
+fn unsent(cause: io::Error) -> Error {
+    Error::io("write to", "Spark", cause)
+}
+
+/// The error for data that did not reach its reader as it was written.
+fn garbled(what: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Io, format!("Spark's tasks do not add up: {what}")).with_hint("run the job again")
+}

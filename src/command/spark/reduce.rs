@@ -1,0 +1,69 @@
+//! A reduce task: the blocks for one range of lanes, to a part of the output and its tally.
+
+use super::block::{Receipt, Receiver};
+use super::part::Part;
+use super::spec::{Routes, Spec};
+use crate::base::control::Control;
+use crate::base::error::Result;
+use crate::report::{Reporter, Tally};
+use serde::{Deserialize, Serialize};
+use std::io::BufRead;
+use std::path::Path;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// What a reducer tells the driver.
+#[derive(Serialize, Deserialize)]
+pub struct Reduced {
+    pub(super) reducer: usize,
+    /// The sum of every partition's receipt. Reducers that read the same attempts have the same.
+    pub(super) receipts: Receipt,
+    /// Packed records that came here.
+    pub(super) received: u64,
+    /// The lines of `--rejects` that came here, by partition.
+    pub(super) rejects: Vec<(u32, String)>,
+    pub(super) keys: u64,
+    pub(super) entries: u64,
+    pub(super) tally: Tally,
+    /// `None` for an estimate.
+    pub(super) part: Option<Part>,
+}
+
+/// Reads the streams for `reducer` from `input`, and writes its part under a name of this attempt's own.
+pub fn reduce(
+    spec: &Spec,
+    reducer: usize,
+    cores: usize,
+    scratch: &Path,
+    input: impl BufRead + Send,
+    control: &Control,
+) -> Result<Reduced> {
+    let setup = spec.setup(cores, scratch, control)?;
+    let reporter = Reporter::new(&setup, setup.job.format.unwrap_or_default())?;
+    let mut receiver = Receiver::new(input, reducer);
+    let chunks = std::iter::from_fn(|| receiver.records(setup.resources.unit / 2).transpose());
+    let dataset = setup.gather(Routes::new(&setup.sharding, spec.parts).lanes(reducer), chunks)?;
+    let (receipts, rejects) = add_up(receiver.finish()?);
+
+    let (part, (totals, states)) = match &spec.work {
+        Some(work) => Part::write(&dataset, &reporter, work, spec.framed).map(|(part, rest)| (Some(part), rest))?,
+        None => (None, dataset.drain("measuring", &reporter)?),
+    };
+    let (received, tally) = (dataset.intake.writes, reporter.tally(states));
+    Ok(Reduced { reducer, receipts, received, rejects, keys: totals.keys, entries: totals.entries, tally, part })
+}
+
+fn add_up(receipts: Vec<(u32, Receipt)>) -> (Receipt, Vec<(u32, String)>) {
+    let (mut sum, mut rejects) = (Receipt::default(), Vec::new());
+    for (partition, receipt) in receipts {
+        sum.records += receipt.records;
+        sum.rejected += receipt.rejected;
+        sum.writes += receipt.writes;
+        sum.sent += receipt.sent;
+        let words = [partition.into(), receipt.digest];
+        sum.digest = xxh3_64_with_seed(words.map(u64::to_le_bytes).as_flattened(), sum.digest);
+        if !receipt.rejects.is_empty() {
+            rejects.push((partition, receipt.rejects));
+        }
+    }
+    (sum, rejects)
+}

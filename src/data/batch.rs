@@ -1,0 +1,201 @@
+//! What the input hands to the layout: about a thousand rows at a time, as columns of byte ranges.
+
+use crate::base::error::Result;
+use std::{borrow::Cow, fmt, sync::Arc};
+
+/// The most rows in a batch: enough to amortise dispatch, few enough to stay in the cache.
+pub const BATCH_ROWS: usize = 1024;
+const BATCH_PAIRS: usize = 8 * BATCH_ROWS;
+
+/// A column as a layout names it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum ColumnRef {
+    /// `{2}`, counted from 1.
+    Number(usize),
+    /// `{email}` or `{user.id}`.
+    Name(String),
+}
+
+impl fmt::Display for ColumnRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(f),
+            Self::Name(name) => name.fmt(f),
+        }
+    }
+}
+
+/// The columns that a job reads.
+#[derive(Clone, Debug, Default)]
+pub struct Wanted {
+    /// Distinct columns, in the order of [`Rows::columns`].
+    pub columns: Vec<ColumnRef>,
+    /// Whether a layout has `{*}`, so that [`Rows::pairs`] must be filled.
+    pub all: bool,
+}
+
+/// A range of a buffer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    #[inline(always)]
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, end: end as u32 }
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        (self.end - self.start) as usize
+    }
+
+    #[inline(always)]
+    pub fn of(self, data: &[u8]) -> &[u8] {
+        &data[self.start as usize..self.end as usize]
+    }
+}
+
+/// Where a row came from.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Origin {
+    /// Lines (or rows) of the chunk that come before it.
+    pub line: u32,
+    /// The record as it stood, without its line end, in [`Batch::raw`].
+    pub raw: Span,
+}
+
+/// Why a row is a bad record.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    /// Index of the row in its batch.
+    pub row: usize,
+    pub cause: String,
+    /// A remedy other than `--max-errors`, where there is one.
+    pub hint: Option<Cow<'static, str>>,
+    /// The rest of the input cannot be trusted, so `--max-errors` does not apply.
+    pub fatal: bool,
+}
+
+impl Fault {
+    pub fn new(row: usize, cause: impl Into<String>) -> Self {
+        Self { row, cause: cause.into(), hint: None, fatal: false }
+    }
+
+    pub fn with_hint(self, hint: impl Into<Cow<'static, str>>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn fatal(self) -> Self {
+        Self { fatal: true, ..self }
+    }
+}
+
+/// The rows of one batch. Reused from batch to batch.
+#[derive(Debug, Default)]
+pub struct Rows {
+    /// One for each row.
+    pub origins: Vec<Origin>,
+    /// For each wanted column, one span of [`Batch::data`] for each row. A bad row has any valid spans.
+    pub columns: Vec<Vec<Span>>,
+    /// For `{*}`: the name, in [`Batch::names`], and the value of every column that is not null.
+    pub pairs: Vec<(Span, Span)>,
+    /// For `{*}`: where each row's pairs end.
+    pub pair_ends: Vec<u32>,
+    /// The rows that the input itself found bad, at most one fault for each.
+    pub faults: Vec<Fault>,
+}
+
+impl Rows {
+    /// Empties the rows and makes room for `columns` columns.
+    pub fn reset(&mut self, columns: usize) {
+        self.origins.clear();
+        self.columns.resize_with(columns, Vec::new);
+        self.columns.iter_mut().for_each(Vec::clear);
+        self.pairs.clear();
+        self.pair_ends.clear();
+        self.faults.clear();
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.origins.len()
+    }
+
+    /// Whether the batch should be handed on. Wide rows fill it early.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.len() >= BATCH_ROWS || self.pairs.len() >= BATCH_PAIRS
+    }
+
+    /// Ends the row whose pairs have just been pushed.
+    #[inline]
+    pub fn end_pairs(&mut self) {
+        self.pair_ends.push(self.pairs.len() as u32);
+    }
+
+    /// Adds a bad row, in place of whatever has been pushed for it so far.
+    #[cold]
+    pub fn push_bad(&mut self, origin: Origin, fault: Fault) {
+        let row = self.len();
+        self.faults.push(Fault { row, ..fault });
+        self.origins.push(origin);
+        self.columns.iter_mut().for_each(|column| column.resize(row + 1, Span::default()));
+        self.pair_ends.resize(row + 1, self.pair_ends.last().copied().unwrap_or(0));
+        self.pairs.truncate(self.pair_ends[row] as usize);
+    }
+
+    #[inline]
+    pub fn pairs_of(&self, row: usize) -> &[(Span, Span)] {
+        let start = row.checked_sub(1).map_or(0, |previous| self.pair_ends[previous]);
+        &self.pairs[start as usize..self.pair_ends[row] as usize]
+    }
+}
+
+/// Rows together with the buffers that their spans point into, which may all be the same one.
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    pub rows: &'a Rows,
+    pub data: &'a [u8],
+    pub names: &'a [u8],
+    pub raw: &'a [u8],
+}
+
+/// Where a chunk lies, for messages.
+#[derive(Clone, Debug)]
+pub struct Place {
+    /// The file's name, as the user gave it.
+    pub name: Arc<str>,
+    /// Lines (or rows) of the file before this chunk; `None` if it follows on from the previous chunk.
+    pub lines_before: Option<u64>,
+}
+
+/// What takes a chunk's batches.
+pub type Each<'a> = dyn FnMut(Batch<'_>) -> Result<()> + 'a;
+
+/// Whole records that one worker can parse without regard to any other chunk.
+pub trait Chunk: Send {
+    fn place(&self) -> Place;
+
+    /// Bytes of the input files that this chunk stands for, for progress.
+    fn input_bytes(&self) -> u64;
+
+    /// Calls `each` for every batch in order, with `rows` as scratch space. Returns the number of
+    /// lines (or rows) in the chunk, blank ones included.
+    fn read(&mut self, rows: &mut Rows, each: &mut Each<'_>) -> Result<u64>;
+}
+
+/// A job's whole input as chunks, in order. Only one worker at a time asks for the next chunk, so
+/// whatever can wait belongs in [`Chunk::read`].
+pub trait Source: Send {
+    fn next_chunk(&mut self) -> Result<Option<Box<dyn Chunk>>>;
+
+    /// The sum of every chunk's [`Chunk::input_bytes`], where it is known beforehand.
+    fn input_bytes(&self) -> Option<u64>;
+
+    /// Called after the last chunk has been read: fails if an input changed meanwhile, and otherwise
+    /// says what was inferred about the input, one sentence each.
+    fn finish(&mut self) -> Result<Vec<String>>;
+}

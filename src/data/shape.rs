@@ -1,0 +1,145 @@
+//! What encoders and the memory model need to know about a key before they see its entries.
+
+use crate::data::packing::{Scores, ziplist_size};
+use crate::data::record::Kind;
+use crate::format::intset;
+use crate::format::listpack::{self, Element};
+
+/// One distinct entry of a key. [`Kind`] says what the two parts mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry<'a> {
+    pub field: &'a [u8],
+    pub value: &'a [u8],
+}
+
+impl Entry<'_> {
+    /// The score of a sorted set's member.
+    pub fn score(&self) -> f64 {
+        f64::from_le_bytes(self.value.try_into().expect("a score of eight bytes"))
+    }
+
+    /// The offset of a bitmap's entry, and whether that bit is set.
+    #[inline]
+    pub fn bit(&self) -> (u32, bool) {
+        (u32::from_be_bytes(self.field.try_into().expect("an offset of four bytes")), self.value == [1])
+    }
+}
+
+/// Totals over the fields, or over the values, of one key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub struct Strings {
+    pub bytes: u64,
+    /// Bytes that they take as listpack elements.
+    pub packed: u64,
+    /// Bytes that they take in a ziplist, as [`ziplist_size`] counts them.
+    pub zipped: u64,
+    /// How many are canonical integers.
+    pub integers: u64,
+    /// `u32::MAX` if there are none.
+    pub shortest: u32,
+    pub longest: u32,
+    /// The intset width of the widest integer among them; zero if there is none.
+    pub integer_width: u8,
+}
+
+impl Strings {
+    const NONE: Self =
+        Self { bytes: 0, packed: 0, zipped: 0, integers: 0, shortest: u32::MAX, longest: 0, integer_width: 0 };
+
+    #[inline(always)]
+    fn add(&mut self, string: &[u8]) {
+        let element = Element::of(string);
+        self.bytes += string.len() as u64;
+        self.packed += element.size() as u64;
+        self.zipped += ziplist_size(element);
+        self.shortest = self.shortest.min(string.len() as u32);
+        self.longest = self.longest.max(string.len() as u32);
+        if let Element::Integer(value) = element {
+            self.integers += 1;
+            self.integer_width = self.integer_width.max(intset::width(value));
+        }
+    }
+
+    /// The totals of `to` strings like these `from`.
+    fn resized(self, from: u64, to: u64) -> Self {
+        let scale = |total| scale(total, from, to);
+        // A few strings among integers stay, since one is enough to rule out an intset.
+        let integers = scale(self.integers).min(to.saturating_sub(u64::from(self.integers < from)));
+        Self { bytes: scale(self.bytes), packed: scale(self.packed), zipped: scale(self.zipped), integers, ..self }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.bytes += other.bytes;
+        self.packed += other.packed;
+        self.zipped += other.zipped;
+        self.integers += other.integers;
+        self.shortest = self.shortest.min(other.shortest);
+        self.longest = self.longest.max(other.longest);
+        self.integer_width = self.integer_width.max(other.integer_width);
+    }
+}
+
+fn scale(total: u64, from: u64, to: u64) -> u64 {
+    (total as f64 / from as f64 * to as f64).round() as u64
+}
+
+/// The size and make-up of one key's distinct entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub struct Shape {
+    pub kind: Kind,
+    /// Fields, members, elements or bits written; 1 for a string.
+    pub entries: u64,
+    /// Hash fields, and members of sets and sorted sets.
+    pub fields: Strings,
+    /// Hash values, list elements, and a string's value. For a bitmap, only `bytes` is set: its length.
+    pub values: Strings,
+    /// Zero unless this is a sorted set.
+    pub scores: Scores,
+}
+
+impl Shape {
+    #[inline(always)]
+    pub fn new(kind: Kind) -> Self {
+        Self { kind, entries: 0, fields: Strings::NONE, values: Strings::NONE, scores: Scores::default() }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, entry: Entry<'_>) {
+        self.entries += 1;
+        if matches!(self.kind, Kind::Hash | Kind::Set | Kind::Zset) {
+            self.fields.add(entry.field);
+        }
+        match self.kind {
+            Kind::String | Kind::Hash | Kind::List => self.values.add(entry.value),
+            Kind::Bitmap => self.values.bytes = self.values.bytes.max(u64::from(entry.bit().0) / 8 + 1),
+            Kind::Zset => self.scores.merge(&Scores::of(entry.score())),
+            Kind::Set => {}
+        }
+    }
+
+    /// Adds another part of the same key, which shares no entry with this one.
+    pub fn merge(&mut self, other: &Self) {
+        self.entries += other.entries;
+        self.fields.merge(&other.fields);
+        self.scores.merge(&other.scores);
+        if self.kind == Kind::Bitmap {
+            self.values.bytes = self.values.bytes.max(other.values.bytes);
+        } else {
+            self.values.merge(&other.values);
+        }
+    }
+
+    /// A key with `entries` entries like this one's. A bitmap keeps its length.
+    pub fn resized(&self, entries: u64) -> Self {
+        let resize = |strings: Strings| strings.resized(self.entries, entries);
+        let values = if self.kind == Kind::Bitmap { self.values } else { resize(self.values) };
+        let scores = self.scores.map(|total| scale(total, self.entries, entries));
+        Self { kind: self.kind, entries, fields: resize(self.fields), values, scores }
+    }
+
+    /// Bytes in one listpack of all the fields and values.
+    #[inline(always)]
+    pub fn listpack_size(&self) -> u64 {
+        listpack::OVERHEAD + self.fields.packed + self.values.packed
+    }
+}
