@@ -1,5 +1,5 @@
 use crate::console::{Console, Outcome, Trouble};
-use crate::flags::{CapacityFlags, FormatFlags, JobFlags, ShardFlags};
+use crate::flags::BuildFlags;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
@@ -9,26 +9,17 @@ use std::path::{Path, PathBuf};
     before_help = "Example:\n  rdbforge build ids.txt -l 'HSET {1}{2|unhex|first:3} {2|unhex|skip:3} 1' -o dump.rdb"
 )]
 pub struct Args {
-    #[command(flatten)]
-    job: JobFlags,
     /// The file to write; a folder with shards or --format aof; - for RESP on standard output
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    format: FormatFlags,
-    #[command(flatten)]
-    shards: ShardFlags,
-    #[command(flatten)]
-    capacity: CapacityFlags,
+    job: BuildFlags,
 }
 
 impl Args {
     pub fn run(self, console: &Console) -> Outcome {
         let mut job = self.job.job()?;
         job.output = self.output.or(job.output);
-        self.format.apply(&mut job);
-        self.shards.apply(&mut job);
-        self.capacity.apply(&mut job);
         let to_stdout = job.output.as_deref() == Some(Path::new("-"));
         if to_stdout && io::stdout().is_terminal() {
             let hint = Some("pipe it into redis-cli --pipe, or name a file with -o".into());

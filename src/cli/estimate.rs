@@ -1,5 +1,5 @@
 use crate::console::{Console, Outcome};
-use crate::flags::{CapacityFlags, FormatFlags, JobFlags, ShardFlags};
+use crate::flags::BuildFlags;
 
 /// Report the memory that a server needs, without a file or a server
 #[derive(clap::Args)]
@@ -8,21 +8,12 @@ use crate::flags::{CapacityFlags, FormatFlags, JobFlags, ShardFlags};
 )]
 pub struct Args {
     #[command(flatten)]
-    job: JobFlags,
-    #[command(flatten)]
-    format: FormatFlags,
-    #[command(flatten)]
-    shards: ShardFlags,
-    #[command(flatten)]
-    capacity: CapacityFlags,
+    job: BuildFlags,
 }
 
 impl Args {
     pub fn run(self, console: &Console) -> Outcome {
-        let mut job = self.job.job()?;
-        self.format.apply(&mut job);
-        self.shards.apply(&mut job);
-        self.capacity.apply(&mut job);
+        let job = self.job.job()?;
         let report = console.watch(|control| rdbforge::estimate(&job, control))?;
         console.conclude(&report, &report.failed_checks)
     }

@@ -205,3 +205,26 @@ impl CapacityFlags {
         overlay!(job, self: budget, project, baseline, max_growth, copies, html);
     }
 }
+
+/// All that states a build, but for its output.
+#[derive(clap::Args)]
+pub struct BuildFlags {
+    #[command(flatten)]
+    job: JobFlags,
+    #[command(flatten)]
+    format: FormatFlags,
+    #[command(flatten)]
+    shards: ShardFlags,
+    #[command(flatten)]
+    capacity: CapacityFlags,
+}
+
+impl BuildFlags {
+    pub fn job(self) -> rdbforge::Result<Job> {
+        let mut job = self.job.job()?;
+        self.format.apply(&mut job);
+        self.shards.apply(&mut job);
+        self.capacity.apply(&mut job);
+        Ok(job)
+    }
+}

@@ -1,5 +1,5 @@
 use crate::console::{Console, Outcome};
-use crate::flags::{CapacityFlags, FormatFlags, JobFlags, ShardFlags};
+use crate::flags::BuildFlags;
 use std::path::PathBuf;
 
 /// Rank other layouts for the same data by memory and read cost
@@ -10,21 +10,12 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     write_job: Option<PathBuf>,
     #[command(flatten)]
-    job: JobFlags,
-    #[command(flatten)]
-    format: FormatFlags,
-    #[command(flatten)]
-    shards: ShardFlags,
-    #[command(flatten)]
-    capacity: CapacityFlags,
+    job: BuildFlags,
 }
 
 impl Args {
     pub fn run(self, console: &Console) -> Outcome {
-        let mut job = self.job.job()?;
-        self.format.apply(&mut job);
-        self.shards.apply(&mut job);
-        self.capacity.apply(&mut job);
+        let job = self.job.job()?;
         let plan = console.watch(|control| rdbforge::plan::plan(&job, self.write_job.as_deref(), control))?;
         console.conclude(&plan, &plan.failed_checks)
     }

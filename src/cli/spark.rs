@@ -1,7 +1,7 @@
 //! The processes that the Python package starts. They speak JSON on standard input and output.
 
 use crate::console::{Console, Outcome, Verdict};
-use crate::flags::{CapacityFlags, FormatFlags, JobFlags, ShardFlags};
+use crate::flags::BuildFlags;
 use rdbforge::spark::{self, Spec};
 use std::io::{self, BufReader, BufWriter};
 use std::path::PathBuf;
@@ -21,8 +21,6 @@ pub enum Step {
 
 #[derive(clap::Args)]
 pub struct Drive {
-    #[command(flatten)]
-    job: JobFlags,
     /// What to build [default: only estimate]
     #[arg(long)]
     output: Option<PathBuf>,
@@ -30,11 +28,7 @@ pub struct Drive {
     #[arg(long)]
     reducers: usize,
     #[command(flatten)]
-    format: FormatFlags,
-    #[command(flatten)]
-    shards: ShardFlags,
-    #[command(flatten)]
-    capacity: CapacityFlags,
+    job: BuildFlags,
 }
 
 impl Step {
@@ -64,9 +58,6 @@ impl Drive {
     fn run(self, console: &Console) -> Outcome {
         let mut job = self.job.job()?;
         job.output = self.output;
-        self.format.apply(&mut job);
-        self.shards.apply(&mut job);
-        self.capacity.apply(&mut job);
         let report = spark::drive(job, self.reducers, io::stdin().lock(), io::stdout(), &console.control)?;
         console.conclude(&report, &report.failed_checks)
     }
