@@ -43,7 +43,9 @@ def run(command: str, folder: Path) -> Timing:
     return Timing([time.perf_counter() - start], usage.ru_maxrss * 1024, stdout)
 
 
-def race(commands: Mapping[str, str], folder: Path, rounds: int, between: str = "rm -rf out; sync") -> dict[str, Timing]:
+def race(
+    commands: Mapping[str, str], folder: Path, rounds: int, between: str = "rm -rf out; sync"
+) -> dict[str, Timing]:
     """Runs the commands in turn, `rounds` times over, so that the machine's moods hit them all alike."""
     timings: dict[str, list[Timing]] = {name: [] for name in commands}
     for _ in range(rounds):

@@ -95,13 +95,17 @@ impl Sink for Stdout {
     }
 }
 
-/// Lets the disk work while the next keys are encoded, so that the final sync has little left to do.
-/// Only a hint: that sync reports any failure.
+/// Lets the disk work while the next keys are encoded, so that the final sync has little left to do,
+/// and gives up the cache of what is on disk by now. The next writes then reuse those pages, which is
+/// faster than taking fresh ones. Only hints: that sync reports any failure.
 #[cfg(target_os = "linux")]
 fn start_write_back(file: &File, offset: u64, len: u64) {
     use std::os::fd::AsRawFd;
-    // SAFETY: the call takes no pointers, and `file` keeps the descriptor open.
-    unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, len as _, libc::SYNC_FILE_RANGE_WRITE) };
+    // SAFETY: the calls take no pointers, and `file` keeps the descriptor open.
+    unsafe {
+        libc::sync_file_range(file.as_raw_fd(), offset as _, len as _, libc::SYNC_FILE_RANGE_WRITE);
+        libc::posix_fadvise(file.as_raw_fd(), 0, (offset + len) as _, libc::POSIX_FADV_DONTNEED);
+    }
 }
 
 #[cfg(not(target_os = "linux"))]
