@@ -4,11 +4,11 @@ mod support;
 
 use std::io::Write;
 use std::process::{Child, Command};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use support::{Output, Workspace};
 
 const JOB: [&str; 8] =
-    ["-l", "SET {1} {1|md5|md5|md5|md5}", "-o", "dump.rdb", "--force", "--threads", "1", "--no-header"];
+    ["-l", "SET {1} {1|md5|md5|hex|hex|hex}", "-o", "dump.rdb", "--force", "--threads", "1", "--no-header"];
 
 fn workspace() -> Workspace {
     let workspace = Workspace::new();
@@ -23,31 +23,34 @@ fn assert_untouched(workspace: &Workspace) {
     assert!(workspace.read("dump.rdb") == b"previous");
 }
 
-fn signal(child: &Child, name: &str) {
-    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]).status().unwrap().success());
+fn signal(child: &Child, signal: libc::c_int) {
+    // SAFETY: the call takes no pointers, and the child has not been waited for, so the id is still its own.
+    assert_eq!(unsafe { libc::kill(child.id() as libc::pid_t, signal) }, 0);
 }
 
-/// Starts a build and freezes it once `ready` holds.
-fn frozen(workspace: &Workspace, options: &[&str], ready: impl Fn(&Child) -> bool) -> Child {
-    let child = workspace.command(&[&["build", "in.txt"], &JOB[..], options].concat()).spawn().unwrap();
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while !ready(&child) {
-        assert!(Instant::now() < deadline, "the build never got there");
+/// Starts a build and lets it run a millisecond at a time, until it is frozen where `ready` holds.
+fn frozen(workspace: &Workspace, ready: impl Fn(&Child) -> bool) -> Child {
+    let mut child = workspace.command(&[&["build", "in.txt"], &JOB[..]].concat()).spawn().unwrap();
+    loop {
+        signal(&child, libc::SIGSTOP);
+        if ready(&child) {
+            return child;
+        }
+        signal(&child, libc::SIGCONT);
         std::thread::sleep(Duration::from_millis(1));
+        assert!(child.try_wait().unwrap().is_none(), "the build ended before it got there");
     }
-    signal(&child, "STOP");
-    child
 }
 
 fn frozen_while_writing(workspace: &Workspace) -> Child {
     let before = workspace.names();
     let is_written =
         |name: &String| !before.contains(name) && workspace.path(name).metadata().is_ok_and(|file| file.len() > 1000);
-    frozen(workspace, &[], |_| workspace.names().iter().any(is_written))
+    frozen(workspace, |_| workspace.names().iter().any(is_written))
 }
 
 fn finish(child: Child) -> Output {
-    signal(&child, "CONT");
+    signal(&child, libc::SIGCONT);
     child.wait_with_output().unwrap().into()
 }
 
@@ -69,7 +72,7 @@ fn a_full_disk() {
 #[test]
 fn ctrl_c_and_sigterm_while_writing() {
     let workspace = workspace();
-    for name in ["INT", "TERM"] {
+    for name in [libc::SIGINT, libc::SIGTERM] {
         let child = frozen_while_writing(&workspace);
         signal(&child, name);
         finish(child).trouble(&["interrupted"]);
@@ -83,7 +86,7 @@ fn sigterm_while_waiting_for_input() {
     let mut child = workspace.command(&[&["build", "-"], &JOB[..]].concat()).spawn().unwrap();
     let mut stdin = child.stdin.take().unwrap();
     stdin.write_all(&workspace.read("in.txt")).unwrap();
-    signal(&child, "TERM");
+    signal(&child, libc::SIGTERM);
     finish(child).trouble(&["interrupted"]);
     assert_untouched(&workspace);
 }
@@ -116,7 +119,7 @@ fn an_input_that_shrinks_grows_or_changes_while_it_is_mapped() {
         let workspace = workspace();
         let is_mapped =
             |child: &Child| std::fs::read_to_string(format!("/proc/{}/maps", child.id())).unwrap().contains("in.txt");
-        let child = frozen(&workspace, &["--memory", "64MiB"], is_mapped);
+        let child = frozen(&workspace, is_mapped);
         change(&std::fs::File::options().write(true).open(workspace.path("in.txt")).unwrap()).unwrap();
         finish(child).trouble(&["changed while"]);
         assert_untouched(&workspace);
