@@ -43,6 +43,12 @@ fn what_the_server_would_refuse_is_refused() {
 }
 
 #[test]
+fn a_layout_that_multiplies_its_input_without_bound_is_refused() {
+    let layout = format!("SET k {}", "{1}".repeat(20_000));
+    refused(&"x".repeat(300_000), &["-l", &layout, "--no-header"], &["in.txt:1: ", "over 512 MiB"]);
+}
+
+#[test]
 fn empty_or_shrunken_input_is_refused() {
     refused("", &["-l", "SET {1} 1"], &["no records", "--min-records 0"]);
     refused("\n\r\n  \n", &["-l", "SET {1} 1"], &["no records"]);

@@ -63,6 +63,14 @@ impl<'a> Column<'a> {
         }
     }
 
+    /// The length of all the values together.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Even(even) => even.rows * even.width,
+            Self::Uneven { spans, .. } => spans.iter().map(|span| span.len()).sum(),
+        }
+    }
+
     /// Whether `test` holds for the length of any value.
     #[inline(always)]
     pub fn any_length(self, test: impl Fn(usize) -> bool) -> bool {

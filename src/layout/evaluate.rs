@@ -9,6 +9,10 @@ use crate::data::batch::{Batch, Fault, Span};
 use crate::data::column::{Column, Even};
 use crate::data::record::{EvenWrites, Kind};
 
+/// The most that one argument may come to over a batch, which is also the most that a server takes in one.
+const MAX_JOINED: usize = 512 << 20;
+const TOO_MUCH: &str = "comes to over 512 MiB for this record and its neighbours";
+
 /// One thread's working space for a program.
 pub struct Evaluator<'p> {
     program: &'p Program,
@@ -79,7 +83,15 @@ impl<'p> Evaluator<'p> {
                     column
                 }
                 Operation::Literal(bytes) => Column::Even(Even::constant(bytes, rows)),
-                Operation::Join(parts) => join(parts.iter().map(|&part| values[part]), rows, out),
+                Operation::Join(parts) => {
+                    let parts = parts.iter().map(|&part| values[part]);
+                    if parts.clone().map(Column::bytes).sum::<usize>() <= MAX_JOINED {
+                        join(parts, rows, out)
+                    } else {
+                        problems.extend((0..rows).map(|row| (row, TOO_MUCH.into())));
+                        Column::Even(Even::constant(&[], rows))
+                    }
+                }
                 Operation::Apply(step, input) => {
                     let width = program
                         .widths
@@ -125,7 +137,6 @@ fn join<'a>(parts: impl Iterator<Item = Column<'a>> + Clone, rows: usize, out: &
         *joined = Span::new(total, total);
         total += len;
     }
-    assert!(u32::try_from(total).is_ok(), "a layout makes over 4 GiB from one batch");
     let data = out.data.extend(total);
     for part in parts {
         part.each(|row, value| {
