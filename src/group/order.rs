@@ -62,6 +62,24 @@ impl Place {
 const SMALL: usize = 24;
 const MAX_BUCKET_BITS: u32 = 16;
 
+/// The entries in a key for which [`presort`] pays: with fewer there is little to put in order, and
+/// with more, [`sort`] spreads them by rank anyway.
+pub(super) const PRESORTED_ENTRIES: std::ops::Range<usize> = 4..SMALL;
+
+/// Copies `from` to `to` in the order of the top bits of their ranks. [`sort`] keeps that order within a
+/// key, which leaves its insertion sort next to nothing to do, and no branch to guess wrong.
+pub(super) fn presort(from: &[Place], to: &mut [Place]) {
+    let bucket = |place: Place| (place.rank() >> 26) as usize;
+    let mut ends = [0u32; 64];
+    from.iter().for_each(|&place| ends[bucket(place)] += 1);
+    ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    for &place in from {
+        let end = &mut ends[bucket(place)];
+        to[*end as usize] = place;
+        *end += 1;
+    }
+}
+
 /// Sorts `from` into `to`, which is as long, by spreading it over about as many buckets as it has
 /// places: linear time for hashes. Places that tie in position and rank must be in order already.
 /// `from` and `counts` are left as working space.

@@ -16,6 +16,8 @@ pub(super) struct Sorter {
     places: Vec<Place>,
     counts: Vec<u32>,
     multiples: Multiples,
+    /// Roughly, in the previous piece, which the next one probably resembles.
+    entries_per_key: usize,
 }
 
 /// One key's distinct entries within a piece, in output order.
@@ -48,8 +50,14 @@ impl Sorter {
         if self.places.len() < self.unsorted.len() {
             self.places.resize(self.unsorted.len(), Place::default());
         }
-        let places = &mut self.places[..self.unsorted.len()];
-        order::sort(&mut self.unsorted, places, &mut self.counts);
+        let (mut places, mut unsorted) = (&mut self.places[..self.unsorted.len()], &mut self.unsorted[..]);
+        if order::PRESORTED_ENTRIES.contains(&self.entries_per_key) {
+            order::presort(unsorted, places);
+            std::mem::swap(&mut places, &mut unsorted);
+        }
+        order::sort(unsorted, places, &mut self.counts);
+        let opening = &places[..places.len().min(256)];
+        self.entries_per_key = opening.len() / opening.chunk_by(|a, b| a.position() == b.position()).count().max(1);
 
         match form.filter(|_| are_alike) {
             Some(form) => {
