@@ -13,9 +13,10 @@ use serde::{Deserialize, Serialize};
 
 /// Bits in a lane, the number that places a key among shards and slots.
 pub const LANE_BITS: u32 = 28;
+pub const TAG_SIZE: usize = 4;
 const WIDE: u32 = 1 << 31;
-const NARROW_HEADER: usize = 4 + 3;
-const WIDE_HEADER: usize = 4 + 3 * 4;
+const NARROW_HEADER: usize = TAG_SIZE + 3;
+const WIDE_HEADER: usize = TAG_SIZE + 3 * 4;
 
 /// What a key holds, which decides what a record's field and value mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

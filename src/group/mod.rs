@@ -1,8 +1,8 @@
 //! From records in input order to whole keys in output order, within the memory cap.
 //!
-//! Records are scattered into partitions (`cuts`, `run`) and held in memory or spilled (`store`, `spill`).
-//! Then each partition is sorted (`order`, `sorter`) and its keys go to a [`Consumer`] (`drain`). A
-//! partition too large for that is cut first (`split`), and so is a single key (`giant`).
+//! Records are scattered into partitions (`cuts`, `run`) and held in memory (`store`, `template`) or
+//! spilled (`spill`). Then each partition is sorted (`order`, `sorter`) and its keys go to a [`Consumer`]
+//! (`drain`). A partition too large for that is cut first (`split`), and so is a single key (`giant`).
 
 mod arena;
 mod cuts;
@@ -15,6 +15,7 @@ mod sorter;
 mod spill;
 mod split;
 mod store;
+mod template;
 #[cfg(test)]
 mod tests;
 

@@ -6,6 +6,7 @@
 use super::arena::{Arena, Block};
 use super::cuts::Partitioner;
 use super::spill::SpillFile;
+use super::template::Template;
 use crate::base::copy::{Buffer, copy, prefetch};
 use crate::base::error::Result;
 use crate::data::record::{Form, Record};
@@ -13,7 +14,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(super) struct Run {
-    /// Where each partition starts, and then where the last one ends.
+    /// Where each partition starts, and then where the last one ends, in bytes of whole records.
     pub(super) bounds: Vec<u32>,
     /// Further record boundaries, which keep the slices of a long spilled partition short.
     pub(super) cuts: Vec<u32>,
@@ -21,14 +22,19 @@ pub(super) struct Run {
 }
 
 pub(super) enum Home {
-    Memory(Block),
+    Memory(Block, Option<Template>),
     Disk { file: Arc<SpillFile>, offset: u64 },
 }
 
 impl Run {
-    /// Bytes of memory that the run holds.
+    /// Bytes of memory that the run counts for. That is at least half of its whole records, however little
+    /// a template leaves of them: lists of slices and spilled segments grow with the whole.
     pub(super) fn resident(&self) -> u64 {
-        let records = if let Home::Memory(block) = &self.home { block.bytes().len() + block.waste } else { 0 };
+        let whole = self.bounds[self.bounds.len() - 1] as usize;
+        let records = match &self.home {
+            Home::Memory(block, _) => block.bytes().len().max(whole / 2) + block.waste,
+            Home::Disk { .. } => 0,
+        };
         (records + size_of_val(&self.bounds[..])) as u64
     }
 
@@ -53,11 +59,25 @@ impl Slice<'_> {
         (self.end - self.start).into()
     }
 
-    pub fn append_to(&self, buffer: &mut Buffer) -> Result<()> {
-        let to = buffer.extend(self.len() as usize);
+    /// What memory holds of these records: nothing, if they are on disk.
+    fn in_memory(&self) -> &[u8] {
         match self.home {
-            Home::Memory(block) => to.copy_from_slice(&block.bytes()[self.start as usize..self.end as usize]),
-            Home::Disk { file, offset } => file.read(to, offset + u64::from(self.start))?,
+            Home::Memory(block, None) => &block.bytes()[self.start as usize..self.end as usize],
+            Home::Memory(block, Some(template)) => {
+                let at = |offset: u32| (offset / template.whole_size() as u32) as usize * template.kept_size();
+                &block.bytes()[at(self.start)..at(self.end)]
+            }
+            Home::Disk { .. } => &[],
+        }
+    }
+
+    pub fn append_to(&self, buffer: &mut Buffer) -> Result<()> {
+        match self.home {
+            Home::Memory(_, None) => buffer.put(self.in_memory()),
+            Home::Memory(_, Some(template)) => template.restore(self.in_memory(), buffer),
+            Home::Disk { file, offset } => {
+                file.read(buffer.extend(self.len() as usize), offset + u64::from(self.start))?
+            }
         }
         Ok(())
     }
@@ -76,8 +96,8 @@ impl<'a> Extent<'a> {
     pub fn read(&self, buffer: &mut Buffer) -> Result<()> {
         buffer.clear();
         for (index, slice) in self.0.iter().enumerate() {
-            if let Some(Slice { home: Home::Memory(block), start, end }) = self.0.get(index + 2) {
-                prefetch(&block.bytes()[*start as usize..(*end).min(start + 1024) as usize], 0);
+            if let Some(soon) = self.0.get(index + 2).map(Slice::in_memory) {
+                prefetch(&soon[..soon.len().min(1024)], 0);
             }
             slice.append_to(buffer)?;
         }
@@ -105,8 +125,8 @@ impl<'a> Extent<'a> {
 pub(super) struct Scatter {
     /// Packed records in their order of arrival.
     pub staged: Buffer,
-    /// Partition and size of each staged record.
-    marks: Vec<(u32, u32)>,
+    /// The partition of each staged record and, if they differ in form, its size.
+    marks: Vec<u32>,
     cursors: Vec<u32>,
     arena: Arena,
 }
@@ -118,34 +138,63 @@ impl Scatter {
 
     /// Turns the staged records into a run.
     pub fn seal(&mut self, partitioner: &Partitioner) -> Result<Run> {
-        let Self { staged, marks, cursors, arena } = self;
-        cursors.clear();
-        cursors.resize(partitioner.partitions(), 0);
-        marks.clear();
-        let mut mark = |record: Record<'_>, size: usize| {
-            let partition = partitioner.partition_of(&record);
-            cursors[partition] += size as u32;
-            (partition as u32, size as u32)
+        self.cursors.clear();
+        self.cursors.resize(partitioner.partitions(), 0);
+        self.marks.clear();
+        let run = match Form::shared_by(&self.staged) {
+            Some(form) => self.even(partitioner, form),
+            None => self.mixed(partitioner),
         };
-        match Form::shared_by(staged) {
-            Some(form) => {
-                marks.extend(staged.chunks_exact(form.size()).map(|packed| mark(form.read(packed), packed.len())))
-            }
-            None => marks.extend(Record::all(staged).map(|(_, record)| mark(record, record.size()))),
+        self.staged.clear();
+        run
+    }
+
+    fn even(&mut self, partitioner: &Partitioner, form: Form) -> Result<Run> {
+        let Self { staged, marks, cursors, arena } = self;
+        let (template, records) = (Template::of(staged, form), staged.chunks_exact(form.size()));
+        let (kept, cursors) = (template.kept_size(), &mut cursors[..]);
+        marks.extend(records.clone().map(|packed| {
+            let partition = partitioner.partition_of(&form.read(packed));
+            cursors[partition] += 1;
+            partition as u32
+        }));
+
+        let mut bounds = sizes_to_starts(cursors);
+        bounds.iter_mut().for_each(|bound| *bound *= form.size() as u32);
+        let mut block = arena.allocate(marks.len() * kept)?;
+        let to = block.bytes_mut();
+        for (record, &partition) in records.zip(&*marks) {
+            let cursor = &mut cursors[partition as usize];
+            template.strip(record, &mut to[*cursor as usize * kept..]);
+            *cursor += 1;
+        }
+        Ok(Run { bounds, cuts: Vec::new(), home: Home::Memory(block, Some(template)) })
+    }
+
+    fn mixed(&mut self, partitioner: &Partitioner) -> Result<Run> {
+        let Self { staged, marks, cursors, arena } = self;
+        for (_, record) in Record::all(staged) {
+            let (partition, size) = (partitioner.partition_of(&record), record.size() as u32);
+            cursors[partition] += size;
+            marks.extend([partition as u32, size]);
         }
 
-        cursors.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start));
-        let bounds = [&cursors[..], &[staged.len() as u32]].concat();
+        let bounds = sizes_to_starts(cursors);
         let mut block = arena.allocate(staged.len())?;
         let (to, cursors, mut from) = (block.bytes_mut(), &mut cursors[..], &staged[..]);
-        for &(partition, size) in &*marks {
+        for &[partition, size] in marks.as_chunks().0 {
             let (record, cursor);
             (record, from) = from.split_at(size as usize);
             cursor = &mut cursors[partition as usize];
             copy(&mut to[*cursor as usize..], record);
             *cursor += size;
         }
-        staged.clear();
-        Ok(Run { bounds, cuts: Vec::new(), home: Home::Memory(block) })
+        Ok(Run { bounds, cuts: Vec::new(), home: Home::Memory(block, None) })
     }
+}
+
+/// Replaces each size by the sum of those before it. Returns these sums, and then the total.
+fn sizes_to_starts(sizes: &mut [u32]) -> Vec<u32> {
+    let total = sizes.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start));
+    [sizes, &[total][..]].concat()
 }

@@ -122,6 +122,17 @@ proptest! {
     }
 }
 
+#[test]
+fn records_of_one_size_survive_their_templates_changing_from_run_to_run() {
+    for kind in [Kind::Hash, Kind::List] {
+        let writes = (0..6000).map(|n: u32| {
+            let field = if kind == Kind::List { Vec::new() } else { format!("{:04}", n % 700).into() };
+            (kind, format!("key:{:03}", n / 2500 * (n % 90)).into(), (field, format!("{:03}", n / 900).into()))
+        });
+        check(&writes.collect::<Vec<_>>());
+    }
+}
+
 /// Two strings of one length for which `hash` is the same.
 fn collision(hash: impl Fn(&[u8]) -> u64) -> [Vec<u8>; 2] {
     let mut seen = HashMap::new();
