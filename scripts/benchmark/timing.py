@@ -1,6 +1,7 @@
 """Timing shell commands, and printing the result."""
 
 import os
+import random
 import statistics
 import subprocess
 import time
@@ -46,10 +47,14 @@ def run(command: str, folder: Path) -> Timing:
 def race(
     commands: Mapping[str, str], folder: Path, rounds: int, between: str = "rm -rf out; sync"
 ) -> dict[str, Timing]:
-    """Runs the commands in turn, `rounds` times over, so that the machine's moods hit them all alike."""
+    """Runs the commands in turn, `rounds` times over, so that the machine's moods hit them all alike.
+
+    The order changes, because in a virtual machine the pages that one command has just freed are cheap for the next.
+    """
+    order = random.Random(1)
     timings: dict[str, list[Timing]] = {name: [] for name in commands}
     for _ in range(rounds):
-        for name, command in commands.items():
+        for name, command in order.sample(list(commands.items()), len(commands)):
             run(between, folder)
             timings[name].append(run(command, folder))
     return {
