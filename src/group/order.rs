@@ -72,7 +72,7 @@ pub(super) fn presort(from: &[Place], to: &mut [Place]) {
     let bucket = |place: Place| (place.rank() >> 26) as usize;
     let mut ends = [0u32; 64];
     from.iter().for_each(|&place| ends[bucket(place)] += 1);
-    ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    sizes_to_starts(&mut ends);
     for &place in from {
         let end = &mut ends[bucket(place)];
         to[*end as usize] = place;
@@ -109,7 +109,7 @@ fn spread(from: &mut [Place], to: &mut [Place], counts: &mut Vec<u32>, digit: im
     let ends = &mut counts[base..];
     from.iter().for_each(|&place| ends[bucket(digit(place))] += 1);
     let largest = ends.iter().fold(0, |largest, &count| largest.max(count));
-    ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    sizes_to_starts(ends);
     for &place in &*from {
         let end = &mut ends[bucket(digit(place))];
         to[*end as usize] = place;
@@ -131,6 +131,12 @@ fn spread(from: &mut [Place], to: &mut [Place], counts: &mut Vec<u32>, digit: im
     insertion_sort(&mut to[unsorted..]);
     counts.truncate(base);
     true
+}
+
+/// Replaces each size by the sum of those before it, and returns the total.
+#[inline(always)]
+pub(super) fn sizes_to_starts(sizes: &mut [u32]) -> u32 {
+    sizes.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start))
 }
 
 #[inline]

@@ -5,6 +5,7 @@
 
 use super::arena::{Arena, Block};
 use super::cuts::Partitioner;
+use super::order::sizes_to_starts;
 use super::spill::SpillFile;
 use super::template::Template;
 use crate::base::copy::{Buffer, copy, prefetch};
@@ -159,8 +160,8 @@ impl Scatter {
             partition as u32
         }));
 
-        let mut bounds = sizes_to_starts(cursors);
-        bounds.iter_mut().for_each(|bound| *bound *= form.size() as u32);
+        let total = sizes_to_starts(cursors);
+        let bounds = cursors.iter().chain([&total]).map(|records| records * form.size() as u32).collect();
         let mut block = arena.allocate(marks.len() * kept)?;
         let to = block.bytes_mut();
         for (record, &partition) in records.zip(&*marks) {
@@ -179,7 +180,8 @@ impl Scatter {
             marks.extend([partition as u32, size]);
         }
 
-        let bounds = sizes_to_starts(cursors);
+        let total = sizes_to_starts(cursors);
+        let bounds = [&cursors[..], &[total]].concat();
         let mut block = arena.allocate(staged.len())?;
         let (to, cursors, mut from) = (block.bytes_mut(), &mut cursors[..], &staged[..]);
         for &[partition, size] in marks.as_chunks().0 {
@@ -191,10 +193,4 @@ impl Scatter {
         }
         Ok(Run { bounds, cuts: Vec::new(), home: Home::Memory(block, None) })
     }
-}
-
-/// Replaces each size by the sum of those before it. Returns these sums, and then the total.
-fn sizes_to_starts(sizes: &mut [u32]) -> Vec<u32> {
-    let total = sizes.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start));
-    [sizes, &[total][..]].concat()
 }
