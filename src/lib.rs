@@ -57,6 +57,7 @@ pub use base::error::{Error, ErrorKind, Result};
 pub use base::quote;
 pub use base::units::{Count, Duration, Moment, Percent, Size};
 pub use command::{build::build, estimate::estimate, sample::Sample, table::Table};
+pub use job::dumps::{Feature, OnConflict};
 pub use job::{Dialect, InputFormat, Job, JobSource, OutputFormat};
 pub use report::Report;
 pub use target::{Allocator, Target};

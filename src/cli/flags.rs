@@ -2,7 +2,8 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rdbforge::{
-    Allocator, Count, Dialect, Duration, InputFormat, Job, JobSource, Moment, OutputFormat, Percent, Size, Target,
+    Allocator, Count, Dialect, Duration, Feature, InputFormat, Job, JobSource, Moment, OnConflict, OutputFormat,
+    Percent, Size, Target,
 };
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use std::path::PathBuf;
@@ -112,6 +113,28 @@ pub struct JobFlags {
     #[arg(long, help_heading = "Input")]
     no_mmap: bool,
 
+    /// Take only the keys that match this pattern, such as 'user:*'; may be repeated
+    #[arg(long = "match", help_heading = "Dumps", value_name = "GLOB")]
+    r#match: Vec<String>,
+    /// Leave the keys that match this pattern; may be repeated
+    #[arg(long, help_heading = "Dumps", value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Take only this database of a dump [default: all]
+    #[arg(long, help_heading = "Dumps", value_name = "N")]
+    from_db: Option<u32>,
+    /// What becomes of a key that is in two dumps [default: error]
+    #[arg(long, help_heading = "Dumps", value_name = "RULE", value_parser = choice::<OnConflict>(["error", "first", "last"]))]
+    on_conflict: Option<OnConflict>,
+    /// Leave this out of a dump; may be repeated
+    #[arg(long, help_heading = "Dumps", value_name = "WHAT", value_delimiter = ',', value_parser = choice::<Feature>(["modules", "arrays", "functions", "field-ttls", "stream-extras"]))]
+    drop: Vec<Feature>,
+    /// The target has the modules that wrote the dump, so copy their data
+    #[arg(long, help_heading = "Dumps")]
+    keep_modules: bool,
+    /// Keep this dump's keys too; the job's keys replace theirs whole
+    #[arg(long, help_heading = "Dumps", value_name = "DUMP")]
+    base: Option<PathBuf>,
+
     /// Leave out up to this many bad records [default: 0]
     #[arg(long, help_heading = "Bad records", value_name = "N")]
     max_errors: Option<Count>,
@@ -172,6 +195,7 @@ impl JobFlags {
         }
         overlay!(job, self: inputs, layouts, force, input_format, delimiter, encoding, no_mmap, max_errors, rejects, min_records);
         overlay!(job, self: target, server_config, allocator, db, ttl_jitter, threads, memory, temp_dir);
+        overlay!(job, self: r#match, exclude, from_db, on_conflict, drop, keep_modules, base);
         crate::allocator::suit(job.memory);
         Ok(job)
     }

@@ -26,6 +26,18 @@ pub trait Consumer: Sync {
         Ok(())
     }
 
+    /// Takes, in place of [`take`](Self::take), a key of the dump that the job is compared with, and the
+    /// job's key of the same name and database if there is one.
+    fn take_with_old(
+        &self,
+        state: &mut Self::State,
+        _old: &Key<'_>,
+        new: Option<&Key<'_>>,
+        turn: &Turn<'_>,
+    ) -> Result<()> {
+        new.map_or(Ok(()), |key| self.take(state, key, turn))
+    }
+
     fn end_task(&self, _state: &mut Self::State, _turn: &Turn<'_>) -> Result<()> {
         Ok(())
     }
@@ -50,6 +62,17 @@ impl<A: Consumer, B: Consumer> Consumer for (&A, &B) {
     fn take_expired(&self, (a, b): &mut Self::State, key: &Key<'_>, turn: &Turn<'_>) -> Result<()> {
         self.0.take_expired(a, key, turn)?;
         self.1.take_expired(b, key, turn)
+    }
+
+    fn take_with_old(
+        &self,
+        (a, b): &mut Self::State,
+        old: &Key<'_>,
+        new: Option<&Key<'_>>,
+        turn: &Turn<'_>,
+    ) -> Result<()> {
+        self.0.take_with_old(a, old, new, turn)?;
+        self.1.take_with_old(b, old, new, turn)
     }
 
     fn end_task(&self, (a, b): &mut Self::State, turn: &Turn<'_>) -> Result<()> {

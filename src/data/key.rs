@@ -2,6 +2,7 @@
 
 use crate::base::error::Result;
 use crate::data::action::{Fold, Folds};
+use crate::data::extras::Extras;
 use crate::data::lifetime::Lifetime;
 use crate::data::order::SortKey;
 use crate::data::record::{Header, Record};
@@ -11,15 +12,19 @@ use crate::data::value::Entry;
 use crate::format::bitmap;
 
 /// One key with its distinct entries. A key need not fit in memory.
+#[derive(Clone, Copy)]
 pub struct Key<'a> {
     pub name: &'a [u8],
     pub shard: usize,
     pub slot: u16,
+    pub db: u32,
     pub expiry: Option<Lifetime>,
     pub shape: &'a Shape,
     /// Those that [`each_write`](Self::each_write) gives.
     pub folds: Folds,
     pub entries: Entries<'a>,
+    /// Only of a key that a server saved.
+    pub extras: Option<&'a Extras<'a>>,
 }
 
 /// Where a key's entries are. The first two are the usual cases, and are read without indirect calls.
@@ -105,7 +110,8 @@ fn by_address(
 
 impl Key<'_> {
     /// Calls `each` for every entry: a list's from left to right, a stream's and a bitmap's in ascending
-    /// order, and the others in an order that depends on the fields alone. May be called again.
+    /// order, and the others in an order that depends on the fields alone or, from a dump, in the dump's. May be
+    /// called again.
     #[inline(always)]
     pub fn each(&self, mut each: impl FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
         if self.folds.contains(Fold::Prepend) {

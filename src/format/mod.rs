@@ -3,6 +3,7 @@
 pub mod bitmap;
 pub mod crc64;
 pub mod geohash;
+pub mod glob;
 pub mod hyperloglog;
 pub mod integer;
 pub mod intset;
@@ -13,4 +14,5 @@ pub mod resp;
 pub mod slot;
 pub mod stream;
 pub mod stream_node;
+pub mod stream_state;
 pub mod words;

@@ -54,7 +54,7 @@ pub fn drain<C: Consumer>(
     let output = || Output { totals: Totals::default(), state: consumer.state() };
     let threads = grouping.resources.workers.states(|| Thread { sorter: Sorter::default(), output: output() });
     let control = &grouping.resources.workers.control;
-    let mut drain = Drain { grouping, to: Destination { consumer, lanes, expiry, control }, threads };
+    let mut drain = Drain { grouping, to: Destination { consumer, db: grouping.db, lanes, expiry, control }, threads };
     drain.store(store)?;
     let mut totals = Totals::default();
     drain.threads.iter().for_each(|thread| totals += thread.output.totals);
@@ -75,6 +75,7 @@ struct Output<S> {
 /// Where keys go, and what they need on the way.
 struct Destination<'a, C> {
     consumer: &'a C,
+    db: u32,
     lanes: &'a Lanes,
     expiry: Option<&'a Expiry>,
     control: &'a Control,
@@ -87,20 +88,20 @@ impl<C: Consumer> Destination<'_, C> {
         if folds != Folds::of(Fold::Last) {
             output.totals.merged_entries += merged_entries(shape, folds, entries)?;
         }
-        let (shard, slot) = self.lanes.place(lane);
+        let ((shard, slot), db) = (self.lanes.place(lane), self.db);
         if let Some(job) = self.expiry {
             let is_over = expiry.is_some_and(|expiry| expiry.is_over(job.started));
             expiry = job.lifetime_of(name, expiry);
             if is_over {
                 output.totals.expired += 1;
                 output.totals.expired_entries += shape.entries;
-                let key = Key { name, shard, slot, expiry, shape, folds, entries };
+                let key = Key { name, shard, slot, db, expiry, shape, folds, entries, extras: None };
                 return self.consumer.take_expired(&mut output.state, &key, turn);
             }
         }
         output.totals.keys += 1;
         output.totals.entries += shape.entries;
-        let key = Key { name, shard, slot, expiry, shape, folds, entries };
+        let key = Key { name, shard, slot, db, expiry, shape, folds, entries, extras: None };
         self.consumer.take(&mut output.state, &key, turn)
     }
 

@@ -59,7 +59,7 @@ fn grouped(writes: &[Write], (threads, unit, allowance, expected): Strategy) -> 
     let resources = Resources { workers, unit, allowance, survey: 0, decoding: 0, temp_dir: std::env::temp_dir() };
     let (field_lists, divisible) = (&FieldLists::default(), writes.iter().all(|write| write.2.len() == 1));
     let rules = Rules { field_lists, now: crate::Moment(1), sparse_bytes: 3000 };
-    let grouping = Grouping { resources: &resources, rules, divisible };
+    let grouping = Grouping { resources: &resources, rules, db: 0, divisible };
     let names: Vec<_> =
         writes.iter().filter(|write| write.2.len() > 1).flat_map(|write| &write.2).map(|pair| &pair.0[..]).collect();
     let list = field_lists.union(None, &names).unwrap();

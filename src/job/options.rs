@@ -1,6 +1,7 @@
 //! A job as flags and job files state it.
 
 use super::dialect::Dialect;
+use super::dumps::{Feature, KeyFilter, OnConflict};
 use super::formats::{InputFormat, OutputFormat};
 use super::source::{JobSource, one_or_many};
 use crate::base::error::{Error, Result};
@@ -53,6 +54,25 @@ pub struct Job {
     pub encoding: Option<String>,
     /// Read files instead of mapping them. A mapped file that shrinks raises `SIGBUS`.
     pub no_mmap: bool,
+    /// Patterns, as `SCAN MATCH` reads them, for the keys to take from a dump, or to look after on a server.
+    #[serde(deserialize_with = "one_or_many")]
+    pub r#match: Vec<String>,
+    /// Patterns for the keys to leave.
+    #[serde(deserialize_with = "one_or_many")]
+    pub exclude: Vec<String>,
+    /// The one database to take from a dump; all by default.
+    pub from_db: Option<u32>,
+    /// What becomes of a key that is in two dumps; an error by default.
+    pub on_conflict: Option<OnConflict>,
+    /// What to leave out of a dump.
+    #[serde(deserialize_with = "one_or_many")]
+    pub drop: Vec<Feature>,
+    /// The target has the modules that wrote the dump.
+    pub keep_modules: bool,
+    /// A dump whose keys are kept too, unless the job has keys of the same names.
+    pub base: Option<PathBuf>,
+    /// A dump of what the server holds now, so that only the difference is written.
+    pub since: Option<PathBuf>,
     /// How many bad records may be left out; none by default.
     pub max_errors: Option<Count>,
     /// Where to list the records that were left out.
@@ -191,6 +211,10 @@ impl Job {
         }
     }
 
+    pub(crate) fn key_filter(&self) -> KeyFilter {
+        KeyFilter { matching: self.r#match.clone(), excluded: self.exclude.clone() }
+    }
+
     /// The job's inputs, or those of all its sources.
     pub(crate) fn all_inputs(&self) -> impl Iterator<Item = &PathBuf> {
         self.inputs.iter().chain(self.sources.iter().flat_map(|source| &source.inputs))
@@ -202,6 +226,8 @@ impl Job {
             ("rejects", &mut self.rejects),
             ("server-config", &mut self.server_config),
             ("cluster-nodes", &mut self.cluster_nodes),
+            ("base", &mut self.base),
+            ("since", &mut self.since),
             ("baseline", &mut self.baseline),
             ("html", &mut self.html),
             ("temp-dir", &mut self.temp_dir),

@@ -122,6 +122,8 @@ fn keys_with_and_without_a_ttl_take_what_real_ones_do() {
         let name = format!("key:{number:06}").into_bytes();
         let expiry = (number % 4 == 0).then_some(Lifetime::For(Duration(9_999_000)));
         let key = Key {
+            db: 0,
+            extras: None,
             folds: Folds::of(Fold::Last),
             name: &name,
             shard: 0,
@@ -181,7 +183,17 @@ fn a_stream_is_priced_from_its_shape_much_as_from_its_messages() {
                 Record::of_entry(Action::new(ValueType::Stream, Fold::Append), entry).put(&mut records);
             }
             let (folds, entries) = (Folds::of(Fold::Append), Entries::Elsewhere(&&records[..]));
-            let key = Key { name: b"events", shard: 0, slot: 0, expiry: None, shape: &shape, folds, entries };
+            let key = Key {
+                name: b"events",
+                shard: 0,
+                slot: 0,
+                db: 0,
+                expiry: None,
+                shape: &shape,
+                folds,
+                entries,
+                extras: None,
+            };
             real.add_key(&key).unwrap();
             typical.add(&Cohort::of(&key));
         }

@@ -162,6 +162,6 @@ impl Setup {
             || writes(ValueType::String) && writes(ValueType::Bitmap));
         let sparse_bytes = self.deployment.server.config.limits.sparse_bytes;
         let rules = Rules { field_lists: &self.field_lists, now: self.expiry.started, sparse_bytes };
-        Grouping { resources: &self.resources, rules, divisible }
+        Grouping { resources: &self.resources, rules, db: self.deployment.db.unwrap_or(0), divisible }
     }
 }
