@@ -3,6 +3,7 @@
 mod checks;
 pub(crate) mod deployment;
 mod dialect;
+pub(crate) mod dumps;
 pub(crate) mod expiry;
 mod file;
 mod formats;
