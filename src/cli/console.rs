@@ -50,7 +50,7 @@ fn labelled(label: &str, messages: impl IntoIterator<Item = impl AsRef<str>>) ->
     messages.into_iter().map(|message| format!("{label}{}\n", quote::message(message.as_ref()))).collect()
 }
 
-/// The result of a command.
+/// The result of a command. It displays as a summary, and whole with `{:#}`.
 pub trait Summary: Display + serde::Serialize {
     /// The part of the text that `--quiet` must not hide: data that was left out or is at risk, and
     /// the reasons for a failed check.
@@ -107,6 +107,9 @@ pub struct Console {
     /// Print only errors, warnings, failed checks and what --json asks for
     #[arg(short, long, global = true, display_order = 901)]
     pub quiet: bool,
+    /// Print the whole text report, and not only its summary
+    #[arg(short, long, global = true, display_order = 902, conflicts_with = "quiet")]
+    pub verbose: bool,
     #[arg(skip)]
     pub control: Control,
 }
@@ -154,7 +157,8 @@ impl Console {
         if self.json {
             check_printed(quote::write_json(out, result))?;
         } else if !self.quiet {
-            print(out, &quote::lines(&result.to_string()))?;
+            let text = if self.verbose { format!("{result:#}") } else { result.to_string() };
+            print(out, &quote::lines(&text))?;
         }
         if self.quiet {
             print(io::stderr(), &labelled("warning: ", result.warnings()))?;

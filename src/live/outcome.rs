@@ -124,7 +124,8 @@ fn write_servers(
     servers: &[ServerMemory],
     unchecked: &[String],
 ) -> fmt::Result {
-    writeln!(f, "{report}\nServers")?;
+    fmt::Display::fmt(report, f)?;
+    writeln!(f, "\nServers")?;
     servers.iter().try_for_each(|server| writeln!(f, "  {server}"))?;
     unchecked.iter().try_for_each(|what| writeln!(f, "  Not checked: {what}."))?;
     writeln!(f)
