@@ -23,6 +23,7 @@ mod tests;
 mod words;
 mod writes;
 
+pub use buckets::PackedEntries;
 pub use condition::Condition;
 pub use evaluate::Evaluator;
 pub use filter::Filter;

@@ -8,6 +8,7 @@ use crate::data::column::{Column, Even};
 use crate::format::geohash::{MAX_LATITUDE, MAX_LONGITUDE};
 use crate::format::hyperloglog;
 use hex_simd::AsOut;
+use sha2::Digest;
 
 const NO_LONGITUDE: Problem = Problem::Hinted("is not a longitude from -180 to 180", LONGITUDE_FIRST);
 const NO_LATITUDE: Problem = Problem::Hinted("is not a latitude from -85.05112878 to 85.05112878", LONGITUDE_FIRST);
@@ -20,6 +21,8 @@ pub(super) enum Step {
     /// `uint|mod:N` and `crc32|mod:N`, the usual ways to pick a bucket, without the decimal in between.
     UintMod(u64),
     Crc32Mod(u64),
+    /// `sha256|unhex`, which fingerprints are cut from, without the hex in between.
+    Sha256Bytes,
     /// To a little-endian `f64`.
     Score,
     /// To a big-endian `u32`.
@@ -57,6 +60,7 @@ impl Step {
         match filters {
             [Filter::Uint, Filter::Mod(n), rest @ ..] => Some((Self::UintMod(*n), rest)),
             [Filter::Crc32, Filter::Mod(n), rest @ ..] => Some((Self::Crc32Mod(*n), rest)),
+            [Filter::Sha256, Filter::Unhex, rest @ ..] => Some((Self::Sha256Bytes, rest)),
             [filter, rest @ ..] => Some((Self::Filter(filter.clone()), rest)),
             [] => None,
         }
@@ -76,6 +80,7 @@ impl Step {
             Self::Filter(ref filter) => filter,
             Self::UintMod(n) => return run.decimal(|value| big_endian(value).map(|number| number % n)),
             Self::Crc32Mod(n) => return run.decimal(|value| crc32(value).map(|sum| sum % n)),
+            Self::Sha256Bytes => return run.map_to(|value| Ok(<[u8; 32]>::from(sha2::Sha256::digest(value)))),
             Self::Score => return run.map_to(|value| Ok(numbers::score(value)?.to_le_bytes())),
             Self::Offset => return run.map_to(|value| Ok(numbers::offset(value)?.to_be_bytes())),
             Self::Bit => return run.map_to(|value| Ok([numbers::bit(value)?])),

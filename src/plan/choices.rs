@@ -34,6 +34,10 @@ pub struct Conditional {
 }
 
 impl Choices {
+    pub fn new(index: usize, given: Draft, others: Vec<Draft>) -> Self {
+        Self { index, given, others, conditional: Vec::new(), note: None }
+    }
+
     /// `report` is the estimate of the job as given. `None` if there is nothing to go on.
     pub fn find(
         servers: &Servers<'_>,
@@ -87,7 +91,7 @@ impl Choices {
             format!("Column {} is hex in both letter cases, so it stays text.", name.escape_debug())
                 + " If case does not matter, add |lower to it and plan again."
         });
-        Ok(Some(Self { index, given, others, conditional, note }))
+        Ok(Some(Self { conditional, note, ..Self::new(index, given, others) }))
     }
 
     /// The best of the others, if it is worth changing to.

@@ -39,7 +39,7 @@ pub struct Draft {
 
 impl Draft {
     /// For keys of its own that cannot overflow, and not yet described.
-    fn new(layout: Layout, price: Price, lengths: Lengths, capacity: u64) -> Self {
+    pub fn new(layout: Layout, price: Price, lengths: Lengths, capacity: u64) -> Self {
         let (idea, gives_up) = Default::default();
         Self { layout, idea, gives_up, keeps_keys: false, price, headroom: None, lengths, capacity }
     }
