@@ -56,7 +56,8 @@ pub use base::error::{Error, ErrorKind, Result};
 #[doc(hidden)]
 pub use base::quote;
 pub use base::units::{Count, Duration, Moment, Percent, Size};
-pub use command::{build::build, estimate::estimate, sample::Sample, table::Table};
+pub use command::sample::{Sample, SampleColumns, TableSample};
+pub use command::{build::build, estimate::estimate, table::Table};
 pub use job::dumps::{Feature, OnConflict};
 pub use job::{Dialect, InputFormat, Job, JobSource, OutputFormat};
 pub use report::Report;

@@ -1,19 +1,27 @@
 use crate::console::{Console, Outcome, Trouble, Verdict};
-use rdbforge::{Count, Sample};
+use rdbforge::{Count, Sample, TableSample};
 use std::io::{self, Write};
 
 /// Write seeded test data to standard output
 #[derive(clap::Args)]
-#[command(before_help = "Example:\n  rdbforge sample appid-md5 --records 100M > ids.txt")]
+#[command(
+    before_help = "Example:\n  rdbforge sample --columns 'id=seq,mail=email,age=int:18-90' --records 100k |\n    rdbforge estimate - -l 'HSET user:{id} {*}' --project 50M"
+)]
 pub struct Args {
-    kind: Kind,
-    /// How many lines, such as 1000, 100M or 1e9
+    /// The input of a reference job
+    #[arg(required_unless_present = "columns", conflicts_with = "columns")]
+    kind: Option<Kind>,
+    /// Write CSV with a header and these columns. The kinds are seq, seq:1000, int:18-90, decimal:0.00-99.99, text:5-20,
+    /// hex:32, uuid, email, time and choice:free|pro
+    #[arg(long, value_name = "NAME=KIND,...", conflicts_with = "appids")]
+    columns: Option<String>,
+    /// How many records, such as 1000, 100M or 1e9
     #[arg(long, value_name = "N")]
     records: Count,
     /// How many different appids [default: 1]
     #[arg(long, value_name = "K")]
     appids: Option<Count>,
-    /// Different seeds share no digest
+    /// The same seed gives the same data
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
 }
@@ -28,18 +36,22 @@ enum Kind {
 
 impl Args {
     pub fn run(self, console: &Console) -> Outcome {
+        let (mut out, records, seed) = (Stdout { closed: false }, self.records.0, self.seed);
         let appids = match (self.kind, self.appids) {
-            (Kind::AppidMd5, appids) => Some(appids.map_or(1, |count| count.0)),
-            (Kind::Md5, None) => None,
-            (Kind::Md5, Some(_)) => {
+            (Some(Kind::AppidMd5), appids) => Some(appids.map_or(1, |count| count.0)),
+            (_, None) => None,
+            (_, Some(_)) => {
                 return Err(Trouble {
                     message: "md5 samples have no appids".into(),
                     hint: Some("use `sample appid-md5`".into()),
                 });
             }
         };
-        let mut out = Stdout { closed: false };
-        match (Sample { records: self.records.0, appids, seed: self.seed }).write(&mut out, &console.control) {
+        let written = match self.columns {
+            Some(columns) => TableSample { columns: columns.parse()?, records, seed }.write(&mut out, &console.control),
+            None => Sample { records, appids, seed }.write(&mut out, &console.control),
+        };
+        match written {
             Err(error) if !out.closed => Err(error.into()),
             _ => Ok(Verdict::Yes),
         }

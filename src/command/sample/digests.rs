@@ -1,19 +1,18 @@
-//! `sample`: seeded test data in the form of the two reference jobs.
+//! Lines in the form of the two reference jobs.
 
+use super::lines::Lines;
 use crate::base::control::Control;
 use crate::base::copy::Buffer;
 use crate::base::error::{Error, Result};
-use crate::base::workers::Workers;
 use hex_simd::{AsOut, AsciiCase};
 use md5::{Digest, Md5};
 use std::io::Write;
-use std::sync::Mutex;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 const FIRST_APPID: u64 = 100_001;
 /// Keeps every appid at six digits.
 const MAX_APPIDS: u64 = 899_999;
-const LINES_PER_TASK: u64 = 16_384;
+const LONGEST_LINE: u64 = 40;
 
 /// Lines that end in a distinct MD5 each. With seed 0, line `n` has the digest of the decimal `n`.
 #[derive(Clone, Copy, Debug)]
@@ -32,17 +31,8 @@ impl Sample {
         if let Some(appids) = self.appids.filter(|appids| !(1..=MAX_APPIDS).contains(appids)) {
             return Err(Error::job(format!("--appids {appids} is not between 1 and {MAX_APPIDS}")));
         }
-        let workers = Workers::new(std::thread::available_parallelism().map_or(1, usize::from), control.clone())?;
-        let (out, failed) = (Mutex::new(out), |cause| Error::io("write", "the sample", cause));
-        let tasks = (0..self.records).step_by(LINES_PER_TASK as usize).map(Ok);
-        workers.run(tasks, &mut workers.states(Buffer::default), |lines, start, turn| {
-            lines.clear();
-            (start..self.records.min(start.saturating_add(LINES_PER_TASK)))
-                .for_each(|index| self.line(index + 1, lines));
-            turn.wait()?;
-            out.lock().unwrap().write_all(lines).map_err(failed)
-        })?;
-        out.into_inner().unwrap().flush().map_err(failed)
+        let lines = Lines { header: "", count: self.records, longest: LONGEST_LINE };
+        lines.write(out, control, |number, out| self.line(number, out))
     }
 
     fn line(&self, number: u64, out: &mut Buffer) {
@@ -60,6 +50,5 @@ impl Sample {
         }
         md5.update(decimal.format(number));
         let _ = hex_simd::encode(&md5.finalize(), out.extend(32).as_out(), AsciiCase::Lower);
-        out.put_byte(b'\n');
     }
 }
