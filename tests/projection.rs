@@ -51,7 +51,7 @@ impl Data {
     fn check_declined(&self, layouts: &[&str], reason: &str) {
         let job = [&["estimate", "sample.txt", "--project", "100M"], layouts].concat();
         let cause = ["cannot support a projection", reason];
-        assert!(!self.work.run(&job).exits(1, &cause).text().contains("provision"));
+        assert!(!self.work.run(&job).exits(1, &cause).text().contains("Provision"));
         self.work.run(&[&job[..], &["-q"]].concat()).exits(1, &cause);
         let gated = self.work.run(&[&job[..], &["--budget", "1000tb", "--json"]].concat()).exits(1, &cause);
         assert_eq!(gated.json()["memory"], serde_json::json!({}));

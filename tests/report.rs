@@ -30,7 +30,7 @@ fn every_target_has_figures_that_add_up() {
     let work = Workspace::new();
     work.sample("ids.txt", &["md5", "--records", "5000"]);
     let job = ["estimate", "ids.txt", "-l", BUCKETS, "-l", "SET s:{1} {1}", "-l", "RPUSH log {1}", "--ttl", "1d"];
-    let (report, text) = (work.json(&job), work.run(&job).success().text());
+    let (report, text) = (work.json(&job), work.run(&[&job[..], &["--verbose"]].concat()).success().text());
     assert_eq!([&report["records"], &report["keys"], &report["entries"]].map(number), [5000, 5257, 15_000]);
     for target in rdbforge::Target::all() {
         let memory = &report["memory"][target.name()];
@@ -192,7 +192,7 @@ fn a_restored_server_stays_within_the_top_of_the_rss_range() {
 fn keys_reach_the_terminal_as_text_and_no_keys_cost_nothing() {
     let work = Workspace::new();
     work.write("in.txt", format!("\u{1b}[2J{}\n", "k".repeat(500)));
-    let text = work.run(&["estimate", "in.txt", "-l", "SET {1} 1"]).success().text();
+    let text = work.run(&["estimate", "in.txt", "-l", "SET {1} 1", "--verbose"]).success().text();
     assert!(text.contains("\\x1b[2J") && !text.contains('\u{1b}') && !text.contains(&"k".repeat(100)), "{text}");
 
     work.write("in.txt", "");

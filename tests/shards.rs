@@ -50,7 +50,7 @@ fn cluster_nodes_give_the_slot_map() {
     workspace.write("nodes.txt", utf16);
     assert_eq!(shard_keys(&workspace, &["--cluster-nodes", "nodes.txt"]), ["foo foo{}{bar} {user1}.a", "bar hello"]);
     let text = workspace
-        .run(&[&JOB[..], &["--force", "--cluster-nodes", "nodes.txt", "--format", "resp"]].concat())
+        .run(&[&JOB[..], &["--force", "--cluster-nodes", "nodes.txt", "--format", "resp", "--verbose"]].concat())
         .success()
         .text();
     assert!(text.contains("redis-cli -h 10.0.0.1 -p 7001 --pipe < out/shard-1/data.resp"), "{text}");

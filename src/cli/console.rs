@@ -57,6 +57,11 @@ pub trait Summary: Display + serde::Serialize {
     fn warnings(&self) -> Vec<String> {
         Vec::new()
     }
+
+    /// What follows the summary when the result stands alone.
+    fn closing(&self) -> String {
+        String::new()
+    }
 }
 
 fn left_out(rejected: u64) -> Option<String> {
@@ -69,6 +74,11 @@ fn not_checked(unchecked: &[String]) -> Vec<String> {
 }
 
 impl Summary for Report {
+    fn closing(&self) -> String {
+        let next = self.next_step().map(|step| format!("\nNext: {step}\n")).unwrap_or_default();
+        format!("{next}--verbose prints the whole report.\n")
+    }
+
     fn warnings(&self) -> Vec<String> {
         let about_output = self.output.iter().flat_map(|output| output.warnings.clone());
         left_out(self.rejected).into_iter().chain(self.input_warnings().map(String::from)).chain(about_output).collect()
@@ -157,7 +167,7 @@ impl Console {
         if self.json {
             check_printed(quote::write_json(out, result))?;
         } else if !self.quiet {
-            let text = if self.verbose { format!("{result:#}") } else { result.to_string() };
+            let text = if self.verbose { format!("{result:#}") } else { format!("{result}{}", result.closing()) };
             print(out, &quote::lines(&text))?;
         }
         if self.quiet {

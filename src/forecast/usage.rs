@@ -87,15 +87,18 @@ impl Usage {
         self.range_bytes.unwrap_or([self.used_bytes; 2])
     }
 
+    /// How many assumptions every report opens with. A summary has only those that follow them.
+    pub(crate) const ASSUMPTIONS: usize = 4;
+
     /// What these figures rest on.
-    pub(crate) fn assumptions(is_cluster: bool, load: Load) -> Vec<String> {
+    pub(crate) fn assumptions(is_cluster: bool, load: Load) -> [String; Self::ASSUMPTIONS] {
         let server = if is_cluster { "cluster node" } else { "standalone server" };
         let path = match load {
             Load::Rdb => "restoring a dump",
             Load::Resp => "a load by commands",
             Load::Restore => "a load by RESTORE",
         };
-        vec![
+        [
             format!("Used is the rise in used_memory on an empty {server} after {path}, settled."),
             "Peak adds the old arrays of tables that grow during the load.".into(),
             format!("RSS is {} to {} times used, plus the empty process.", RSS_FACTOR[0], RSS_FACTOR[1]),

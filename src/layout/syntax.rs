@@ -63,6 +63,12 @@ impl Layout {
         self.command.fold == Fold::Last && self.expiry.is_none() && !self.has_list()
     }
 
+    /// Whether its entries could be divided among other keys and still answer the same reads.
+    pub fn suits_buckets(&self) -> bool {
+        self.is_plain()
+            && matches!(self.value_type(), ValueType::String | ValueType::Hash | ValueType::Set | ValueType::Bitmap)
+    }
+
     /// Whether the command runs for each element of a list.
     pub fn has_list(&self) -> bool {
         self.templates().flat_map(|template| &template.0).any(|part| part.list().is_some())

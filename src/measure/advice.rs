@@ -3,7 +3,6 @@
 use crate::base::units::{Count, Size};
 use crate::data::value::ValueType;
 use crate::forecast::{Compact, Servers};
-use crate::layout::Layout;
 use crate::model::{Census, Cohort};
 use crate::report::{Advice, Report, Topic, counted, percent};
 use crate::target::{Encoding, Limits, Target, Threshold};
@@ -25,6 +24,10 @@ const UNEVEN: f64 = 1.25;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Findings {
     large_keys: f64,
+    /// Those of them that hold a few large values, which no layout can spread.
+    large_values: f64,
+    /// Those of them whose many entries could go into buckets.
+    large_unordered: f64,
     /// The thresholds that a key which is just past them would fit.
     raised: Limits,
     /// In the order of [`Compact::ALL`].
@@ -54,7 +57,7 @@ impl Findings {
             as_they_are: Census::new(limits),
             if_raised: Census::new(&raised),
         });
-        Self { large_keys: 0.0, raised, past }
+        Self { large_keys: 0.0, large_values: 0.0, large_unordered: 0.0, raised, past }
     }
 
     #[inline(always)]
@@ -75,6 +78,14 @@ impl Findings {
             || servers.targets.iter().any(is_heavy)
         {
             self.large_keys += cohort.keys;
+            match shape.value_type {
+                ValueType::Bitmap => self.large_unordered += cohort.keys,
+                _ if u64::from(shape.fields.longest.max(shape.values.longest)) > LARGE_BYTES / 2 => {
+                    self.large_values += cohort.keys;
+                }
+                ValueType::Hash | ValueType::Set => self.large_unordered += cohort.keys,
+                _ => {}
+            }
         }
     }
 
@@ -92,6 +103,8 @@ impl Findings {
 
     pub fn merge(&mut self, other: &Self) {
         self.large_keys += other.large_keys;
+        self.large_values += other.large_values;
+        self.large_unordered += other.large_unordered;
         for (ours, theirs) in self.past.iter_mut().zip(&other.past) {
             ours.keys += theirs.keys;
             ours.most_entries = ours.most_entries.max(theirs.most_entries);
@@ -105,20 +118,22 @@ impl Findings {
     pub fn advice(&self, servers: &Servers<'_>, report: &Report) -> Vec<Advice> {
         let Some((target, _)) = report.heaviest() else { return Vec::new() };
         let thresholds = Compact::ALL.map(|compact| self.past_threshold(compact, servers, report));
-        let others = [uneven_shards(report, target), over_maxmemory(servers, report, target)];
-        [self.large_keys(servers)].into_iter().chain(thresholds).chain(others).flatten().collect()
+        let others = [uneven_shards(servers, report, target), over_maxmemory(servers, report, target)];
+        [self.large_keys(report)].into_iter().chain(thresholds).chain(others).flatten().collect()
     }
 
-    fn large_keys(&self, servers: &Servers<'_>) -> Option<Advice> {
-        let how = if servers.setup.layouts().any(Layout::is_plain) {
-            "; `rdbforge plan` finds such a layout"
+    fn large_keys(&self, report: &Report) -> Option<Advice> {
+        let remedy = if self.large_unordered > 0.0 && report.context.can_be_planned {
+            "Spread the entries over more keys; `rdbforge plan` finds such a layout"
+        } else if self.large_values < self.large_keys {
+            "Spread the entries over more keys, such as one for each day or region"
         } else {
-            ", such as one for each day or region"
+            "Compress the large values, or store them in parts"
         };
         let keys = self.large_keys.round() as u64;
         let message = format!(
             "Large keys: {} over 1 MB or {} entries. Such a key stalls the server when it is deleted, expires or \
-             moves to another node. Spread the entries over more keys{how}.",
+             moves to another node. {remedy}.",
             counted(keys, "key"),
             Count(LARGE_ENTRIES),
         );
@@ -160,22 +175,26 @@ impl Findings {
     }
 }
 
-fn uneven_shards(report: &Report, target: Target) -> Option<Advice> {
+fn uneven_shards(servers: &Servers<'_>, report: &Report, target: Target) -> Option<Advice> {
     let (skew, (shard, fullest)) = (report.skew?, report.fullest(target));
-    let message = format!(
-        "Uneven shards: shard {} needs {skew:.2} times the average. More and smaller keys spread better; a hash tag \
-         puts all of its keys on one shard.",
-        shard?
-    );
+    let remedy = if servers.are_sharded_by_slot() {
+        "More and smaller keys spread better; a hash tag puts all of its keys on one shard"
+    } else {
+        "Give --shard-by a number that is spread evenly, such as a column with the filter crc32"
+    };
+    let message = format!("Uneven shards: shard {} needs {skew:.2} times the average. {remedy}.", shard?);
     let is_uneven = skew > UNEVEN && fullest.used_bytes as f64 * (1.0 - 1.0 / skew) > LARGE_BYTES as f64;
     is_uneven.then_some(Advice { topic: Topic::UnevenShards, message, saving_bytes: None })
 }
 
 fn over_maxmemory(servers: &Servers<'_>, report: &Report, target: Target) -> Option<Advice> {
     let (limit, needed) = (servers.config.maxmemory, report.fullest(target).1.at_most());
+    // A key lives on one shard, however many there are.
+    let fits = report.largest_keys.iter().all(|key| key.bytes[&target] <= limit);
+    let remedy = if fits { "Raise maxmemory or add shards" } else { "Raise maxmemory, which one key alone exceeds" };
     let message = format!(
         "Over maxmemory: one {target} server needs {}, and its configuration allows {}, so it would evict keys or \
-         refuse writes. Raise maxmemory or add shards.",
+         refuse writes. {remedy}.",
         Size(needed),
         Size(limit)
     );

@@ -5,7 +5,7 @@ use crate::base::error::{Error, Result};
 use crate::forecast::{Fit, Forecast, Forecaster, MemoryReport, Servers, Survey, Usage};
 use crate::model::{Census, Memory};
 use crate::pipeline::Intake;
-use crate::report::{Projection, Report, ShardReport, VERSION};
+use crate::report::{Context, Projection, Report, ShardReport, VERSION};
 use crate::shard::Sharding;
 use crate::target::Target;
 use std::collections::{BTreeMap, HashMap};
@@ -90,7 +90,7 @@ fn blank(servers: &Servers<'_>, intake: &Intake, tally: &Tally) -> Report {
         memory: BTreeMap::new(),
         input_memory: BTreeMap::new(),
         projection: None,
-        assumptions: Usage::assumptions(servers.is_cluster(), servers.load),
+        assumptions: Usage::assumptions(servers.is_cluster(), servers.load).into(),
         entries_per_key: Vec::new(),
         largest_keys: tally.largest.priced(servers),
         advice: Vec::new(),
@@ -107,6 +107,7 @@ fn blank(servers: &Servers<'_>, intake: &Intake, tally: &Tally) -> Report {
         failed_checks: Vec::new(),
         output: None,
         growth: Vec::new(),
+        context: Context::of(setup),
     }
 }
 
@@ -157,10 +158,7 @@ impl Assembly<'_> {
             total.bytes_per_record = if records > 0.0 { total.usage.used_bytes as f64 / records } else { 0.0 };
             report.memory.insert(target, total);
         }
-        report.skew = report.heaviest().filter(|_| !report.shards.is_empty()).map(|(target, total)| {
-            let even = total.usage.used_bytes as f64 / report.shards.len() as f64;
-            if even > 0.0 { report.fullest(target).1.used_bytes as f64 / even } else { 1.0 }
-        });
+        report.skew = report.heaviest().filter(|_| !report.shards.is_empty()).map(|(target, _)| report.skew_on(target));
         Ok(())
     }
 
@@ -217,7 +215,7 @@ impl Assembly<'_> {
 
     /// Follows the fullest server as far as the sample supports it.
     fn trace_growth(&mut self, forecaster: &Forecaster<'_>) -> Result<()> {
-        let Some((target, _)) = self.report.heaviest() else { return Ok(()) };
+        let Some((target, _)) = self.report.leading() else { return Ok(()) };
         let (shard, asked) = self.report.fullest(target);
         let (index, records) = (shard.unwrap_or(0), self.report.priced_records());
         let end = if self.report.projection.is_some() { records + records / 4 } else { records * CURVE_REACH };

@@ -49,26 +49,16 @@ pub fn delivery(
     shards: &[Written],
     new_cluster: Option<&NewCluster>,
 ) -> Delivery {
-    let advice = NextSteps { setup, needed: report.most_used_bytes(), path, shards, format: setup.output.format };
-    let mut next_steps = match (new_cluster, advice.format.is_dump()) {
-        (Some(cluster), true) => advice.boot(cluster),
-        (Some(cluster), false) => [advice.boot(cluster), advice.pipe()].concat(),
-        (None, true) => advice.restore(),
-        (None, false) => advice.pipe(),
-    };
-    // Records that a program hands over cannot be named in a command.
-    next_steps.extend((!setup.paths().is_empty()).then(|| advice.verify()));
-    if setup.deployment.server.target.is_none() && advice.format != OutputFormat::Resp {
-        let oldest = setup.deployment.server.file_target();
-        next_steps.insert(0, format!("Use {oldest} or later, or Valkey. For an older server, build with --target."));
-    }
+    let (needed, format) = (report.most_used_bytes(), setup.output.format);
+    let advice = NextSteps { setup, needed, path, shards, format, is_brief: false };
     Delivery {
         path: path.display().to_string(),
         bytes: shards.iter().map(|shard| shard.bytes).sum(),
         commands: (!advice.format.is_dump()).then(|| shards.iter().map(|shard| shard.counts.commands).sum()),
         empty_after: empty_after(setup, shards),
         warnings: advice.warnings(),
-        next_steps,
+        next_steps: advice.steps(new_cluster),
+        brief_steps: NextSteps { is_brief: true, ..advice }.steps(new_cluster),
     }
 }
 
@@ -79,9 +69,32 @@ struct NextSteps<'a> {
     path: &'a Path,
     shards: &'a [Written],
     format: OutputFormat,
+    /// Whether to leave out the reasons, and the commands of all shards but the first.
+    is_brief: bool,
 }
 
 impl NextSteps<'_> {
+    fn steps(&self, new_cluster: Option<&NewCluster>) -> Vec<String> {
+        let mut steps = match (new_cluster, self.format.is_dump()) {
+            (Some(cluster), true) => self.boot(cluster),
+            (Some(cluster), false) => [self.boot(cluster), self.pipe()].concat(),
+            (None, true) => self.restore(),
+            (None, false) => self.pipe(),
+        };
+        // Records that a program hands over cannot be named in a command.
+        steps.extend((!self.setup.paths().is_empty()).then(|| self.verify()));
+        let server = &self.setup.deployment.server;
+        if server.target.is_none() && self.format != OutputFormat::Resp {
+            let servers = format!("Use {} or later, or Valkey.", server.file_target());
+            if self.is_brief {
+                steps[0] = format!("{servers} {}", steps[0]);
+            } else {
+                steps.insert(0, format!("{servers} For an older server, build with --target."));
+            }
+        }
+        steps
+    }
+
     /// The quoted path of `name` in the output folder, or of the output itself.
     fn quoted(&self, name: Option<&str>) -> String {
         shell_path(&name.map_or(self.path.to_owned(), |name| self.path.join(name)))
@@ -90,11 +103,12 @@ impl NextSteps<'_> {
     /// `intro`, and then each shard's server and command. A comment has its own line, as zsh would
     /// take a pasted one for arguments.
     fn each_shard(&self, intro: &str, line: impl Fn(usize) -> String) -> String {
-        let more = self.shards.len().checked_sub(LISTED + 1).map(|more| {
+        let listed = if self.is_brief { 1 } else { LISTED };
+        let more = self.shards.len().checked_sub(listed + 1).map(|more| {
             format!("... and so on for the other {}, which {} lists", Count(more as u64 + 1), manifest::NAME)
         });
         let labelled = |shard| format!("# for {}:\n  {}", self.server_of(shard), line(shard));
-        let lines = (0..self.shards.len().min(LISTED)).map(labelled).chain(more);
+        let lines = (0..self.shards.len().min(listed)).map(labelled).chain(more);
         lines.fold(intro.to_owned(), |text, line| format!("{text}\n  {line}"))
     }
 
@@ -138,6 +152,12 @@ impl NextSteps<'_> {
         } else {
             String::new()
         };
+        let copy = |intro: &str| match sharding {
+            Sharding::Single => {
+                format!("{intro}{whole}\n  {}", put((self.format == OutputFormat::Aof).then_some(name)))
+            }
+            _ => self.each_shard(&format!("{intro}{whole}"), |shard| put(Some(&format!("shard-{shard}/{name}")))),
+        };
         let why = "A server that is running overwrites the new data when it saves, and a replica that takes over brings the old data back.";
         let (stop, start) = match sharding {
             Sharding::Cluster(_) => {
@@ -148,17 +168,22 @@ impl NextSteps<'_> {
                 "the master, then any replicas, and any Sentinels last,",
             ),
         };
-        let copy = match sharding {
-            Sharding::Single => format!(
-                "Put the data in the master's dir. This discards all that the server held.{whole}\n  {}",
-                put((self.format == OutputFormat::Aof).then_some(name))
-            ),
-            _ => self.each_shard(
-                &format!("Put each shard in the dir of its own master. This discards all that they held.{whole}"),
-                |shard| put(Some(&format!("shard-{shard}/{name}"))),
-            ),
+        let mut steps = if self.is_brief {
+            vec![copy(&match sharding {
+                Sharding::Cluster(_) => format!(
+                    "Stop the replicas, and then the masters. Replace all their data, and start the masters first, with {setting}."
+                ),
+                _ => format!(
+                    "Stop any Sentinels and replicas, and then the master. Replace all its data, and start it first, with {setting}."
+                ),
+            })]
+        } else {
+            let copy = copy(match sharding {
+                Sharding::Single => "Put the data in the master's dir. This discards all that the server held.",
+                _ => "Put each shard in the dir of its own master. This discards all that they held.",
+            });
+            vec![stop, copy, format!("Start {start} with {setting}. {otherwise}")]
         };
-        let mut steps = vec![stop, copy, format!("Start {start} with {setting}. {otherwise}")];
         if matches!(sharding, Sharding::Cluster(map) if map.masters.is_empty()) {
             steps.insert(0, "The cluster must already exist, with the slots that the manifest lists. For other slots build with --cluster-nodes, and for a new cluster with --new-cluster.".into());
         }
@@ -251,6 +276,7 @@ impl NextSteps<'_> {
         } else {
             ""
         };
+        let (why, sentinel) = if self.is_brief { ("Check the result.", "") } else { (why, sentinel) };
         format!("{why}{merged}{sentinel}\n  {}", words.join(" "))
     }
 

@@ -21,6 +21,9 @@ pub struct Delivery {
     pub warnings: Vec<String>,
     /// How to get it into a server. A step's commands follow it on lines of their own.
     pub next_steps: Vec<String>,
+    /// The same without the reasons, and with the commands of one shard.
+    #[serde(skip)]
+    pub(crate) brief_steps: Vec<String>,
 }
 
 /// One shard's file.

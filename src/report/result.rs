@@ -1,5 +1,6 @@
 //! The report as data.
 
+use super::context::Context;
 use crate::forecast::{MemoryReport, Spread, Usage};
 use crate::output::{Delivery, ShardFile, Summary};
 use crate::target::{Allocator, Target};
@@ -9,7 +10,8 @@ use std::collections::BTreeMap;
 /// The format of the reports that this release writes. Later releases read it as a baseline.
 pub const VERSION: u32 = 1;
 
-/// The result of a job. Serialises as `--json` prints it, and displays as the command prints it.
+/// The result of a job. Serialises as `--json` prints it, and displays as the command prints it:
+/// `{}` is the summary, and `{:#}` the whole text of `--verbose`.
 ///
 /// The counts of records and keys are those of the input. Memory and what explains it are for what
 /// was asked: with `--project` and `--copies`, that many records and copies.
@@ -76,9 +78,11 @@ pub struct Report {
     /// What was written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<Delivery>,
-    /// For the page: the fullest server on the heaviest target, at several numbers of records.
+    /// For the page: the fullest server on the leading target, at several numbers of records.
     #[serde(skip)]
     pub(crate) growth: Vec<(u64, Usage)>,
+    #[serde(skip)]
+    pub(crate) context: Context,
 }
 
 /// One shard's part of a [`Report`].
@@ -171,9 +175,29 @@ impl Report {
         self.projection.as_ref().map_or(self.records + self.filtered, |projection| projection.records)
     }
 
-    /// The target that needs the most memory. Details are shown for it.
+    /// The target that needs the most memory.
     pub(crate) fn heaviest(&self) -> Option<(Target, &MemoryReport)> {
         self.memory.iter().map(|(target, memory)| (*target, memory)).max_by_key(|(_, memory)| memory.usage.used_bytes)
+    }
+
+    /// Each target's memory, first those that the output loads on.
+    pub(crate) fn targets(&self) -> impl Iterator<Item = (Target, &MemoryReport)> {
+        let with = move |loads| self.memory.iter().filter(move |(target, _)| self.context.loads_on(**target) == loads);
+        with(true).chain(with(false)).map(|(target, memory)| (*target, memory))
+    }
+
+    /// The target that details are shown for: the job's own, or else the heaviest that the output loads on.
+    pub(crate) fn leading(&self) -> Option<(Target, &MemoryReport)> {
+        let context = &self.context;
+        self.targets().max_by_key(|&(target, memory)| {
+            (context.target == Some(target), context.loads_on(target), memory.usage.used_bytes)
+        })
+    }
+
+    /// The memory of the fullest shard over that of the average one.
+    pub(crate) fn skew_on(&self, target: Target) -> f64 {
+        let even = self.memory[&target].usage.used_bytes as f64 / self.shards.len().max(1) as f64;
+        if even > 0.0 { self.fullest(target).1.used_bytes as f64 / even } else { 1.0 }
     }
 
     /// What the fullest server needs on `target`, and its number if the job has shards.

@@ -1,164 +1,96 @@
-//! The report for a terminal.
+//! The report for a terminal: a summary of about 15 lines, or the whole of it.
 
+use super::parts::percent;
 use super::result::Report;
-use crate::base::units::{Count, Size};
-use crate::forecast::{MemoryReport, Spread, span};
+use super::terminal::{Grid, WIDTH, write_sentences, write_step, write_wrapped};
+use crate::base::units::Size;
+use crate::forecast::{MemoryReport, Usage, span};
 use crate::format::words::shell;
 use crate::output::Delivery;
 use crate::target::Target;
 use std::fmt::{self, Formatter};
 
-/// Sentences are wrapped to this many columns.
-const WIDTH: usize = 100;
-/// With more shards than this, only the fullest and the emptiest are listed.
-const SHARDS_LISTED: usize = 12;
-
-/// Cells that the terminal and the page lay out in their own ways.
-pub(super) struct Grid {
-    pub head: Vec<&'static str>,
-    /// How many columns, from the left, hold text. The others hold numbers.
-    pub text_columns: usize,
-    pub rows: Vec<Vec<String>>,
-}
-
-impl fmt::Display for Grid {
+/// `{}` is the summary, and `{:#}` the whole report.
+impl fmt::Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let head = self.head.iter().map(|name| name.to_string()).collect();
-        let rows = || [&head].into_iter().chain(&self.rows);
-        let width = |column: usize| rows().map(|row| row[column].len()).max().unwrap_or(0);
-        let widths: Vec<_> = (0..self.head.len()).map(width).collect();
-        for row in rows() {
-            let cell = |(column, (cell, &width)): (usize, (&String, &usize))| {
-                if column < self.text_columns { format!("  {cell:<width$}") } else { format!("  {cell:>width$}") }
-            };
-            writeln!(f, "{}", row.iter().zip(&widths).enumerate().map(cell).collect::<String>())?;
+        writeln!(f, "{}", self.summary())?;
+        write_sentences(f, &self.input_notes)?;
+        match self.leading() {
+            Some((target, memory)) if f.alternate() => self.write_all_memory(f, target, memory)?,
+            Some((target, memory)) => self.write_memory(f, target, memory)?,
+            None => {}
         }
-        Ok(())
+        if !self.advice.is_empty() {
+            writeln!(f, "\nAdvice")?;
+            write_sentences(f, self.advice.iter().map(|advice| &advice.message))?;
+        }
+        if !self.passed_checks.is_empty() {
+            writeln!(f, "\n{}", self.passed_checks.join("\n"))?;
+        }
+        self.output.iter().try_for_each(|output| writeln!(f).and_then(|()| output.fmt(f)))
     }
-}
-
-/// `1 key` or `1,500 keys`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", Count(count), if count == 1 { "" } else { "s" })
-}
-
-/// `part` as a percentage of `whole`, with as many digits as it takes to show that it is not zero.
-pub fn percent(part: u64, whole: u64) -> String {
-    let share = 100.0 * part as f64 / whole.max(1) as f64;
-    let decimals = if part == 0 { 0 } else { (-share.log10().floor()).max(1.0) as usize };
-    format!("{share:.decimals$}%")
 }
 
 impl Report {
-    /// Those of the [`input_notes`](Self::input_notes) that point to a likely mistake, such as a misspelt field.
-    pub fn input_warnings(&self) -> impl Iterator<Item = &str> {
-        crate::data::batch::warnings(&self.input_notes)
-    }
-
-    pub(super) fn summary(&self) -> String {
-        let mut parts = vec![counted(self.records, "record")];
-        let if_any = |count: u64, what: &str| (count > 0).then(|| format!("{} {what}", Count(count)));
-        parts.extend([if_any(self.rejected, "rejected"), if_any(self.filtered, "filtered")].into_iter().flatten());
-        parts.extend((self.cells_left_out > 0).then(|| counted(self.cells_left_out, "cell") + " left out"));
-        let unit = if self.duplicates > 0 { " (fields, members or values)" } else { "" };
-        parts.push(counted(self.duplicates, "duplicate") + unit);
-        parts.extend((self.expired > 0).then(|| counted(self.expired, "expired key")));
-        let with_ttl = if_any(self.keys_with_ttl, "with a TTL").map(|text| format!(" ({text})"));
-        parts.push(counted(self.keys, "key") + &with_ttl.unwrap_or_default());
-        parts.join(", ")
-    }
-
-    /// What the figures count, such as "Memory for 3 copies, 4 shards together".
-    pub(super) fn scope(&self) -> String {
-        let copies = (self.copies > 1).then(|| format!("{} copies", Count(self.copies.into())));
-        let projected = self.projection.as_ref().map(|projection| {
-            format!(
-                "{} in about {}",
-                counted(projection.records, "record"),
-                counted(projection.keys.unwrap_or(0), "key")
-            )
-        });
-        let what = copies.into_iter().chain(projected).collect::<Vec<_>>().join(" of ");
-        let shards = self.shards.len() as u64;
-        let shards = if shards > 1 { format!(", {} together", counted(shards, "shard")) } else { String::new() };
-        format!("Memory{}{what}{shards}", if what.is_empty() { "" } else { " for " })
-    }
-
-    /// Why there is no projection, or how many shards it needs.
-    pub(crate) fn projection_note(&self) -> Option<String> {
-        let projection = self.projection.as_ref()?;
-        let records = counted(projection.records, "record");
-        if let Some(reason) = &projection.reason {
-            return Some(format!("The sample cannot support a projection to {records}: {reason}."));
+    /// What the command suggests after an estimate, if anything can help. A build's steps are in its `output`.
+    pub fn next_step(&self) -> Option<&'static str> {
+        if self.output.is_some() || self.memory.is_empty() || self.keys == 0 {
+            return None;
         }
-        let budget = Size(self.budget_bytes?);
-        Some(match projection.shards_needed {
-            Some(shards) => format!("At {budget} each, {records} need {}.", counted(shards, "shard")),
-            None => format!("No number of shards holds {records} at {budget} each; smaller keys spread better."),
-        })
-    }
-
-    pub(super) fn target_table(&self) -> Grid {
-        let has_ranges = self.memory.values().any(|memory| memory.usage.range_bytes.is_some());
-        let row = |(target, memory): (&Target, &MemoryReport)| {
-            let usage = memory.usage;
-            let mut row = vec![target.to_string(), Size(usage.used_bytes).to_string()];
-            row.extend(has_ranges.then(|| usage.range_bytes.map_or("-".into(), span)));
-            row.extend([format!("{:.1} B", memory.bytes_per_record), Size(usage.peak_bytes).to_string()]);
-            row.extend([span(usage.rss_bytes), Size(usage.provision_bytes).to_string()]);
-            row
-        };
-        let mut head = vec!["target", "used", "per record", "peak", "RSS", "provision"];
-        if has_ranges {
-            head.insert(2, "range");
+        let can_be_built = self.failed_checks.is_empty() && self.projection.is_none();
+        match (can_be_built, self.context.can_be_planned) {
+            (true, true) => {
+                Some("`rdbforge build` with -o writes this data, and `rdbforge plan` seeks a smaller layout.")
+            }
+            (true, false) => Some("`rdbforge build` with -o writes this data."),
+            (false, true) => Some("`rdbforge plan` with the same options seeks a smaller layout."),
+            (false, false) => None,
         }
-        Grid { head, text_columns: 1, rows: self.memory.iter().map(row).collect() }
     }
 
-    pub(super) fn largest_table(&self, target: Target) -> Grid {
-        let rows = self.largest_keys.iter().map(|key| {
-            vec![key.key.clone(), key.kind.into(), Count(key.entries).to_string(), Size(key.bytes[&target]).to_string()]
-        });
-        Grid { head: vec!["largest in the input", "type", "entries", "memory"], text_columns: 2, rows: rows.collect() }
+    fn write_memory(&self, f: &mut Formatter<'_>, target: Target, memory: &MemoryReport) -> fmt::Result {
+        let Usage { used_bytes, range_bytes, provision_bytes, .. } = memory.usage;
+        let range = range_bytes.map(|range| format!(" (range {})", span(range))).unwrap_or_default();
+        let (used, each, provision) = (Size(used_bytes), memory.bytes_per_record, Size(provision_bytes));
+        writeln!(f, "\n{}", self.scope())?;
+        write_sentences(
+            f,
+            [format!("{used}{range} on {target}, {each:.1} B a record. Provision {provision} of RAM.")],
+        )?;
+        self.write_other_targets(f, target)?;
+        write_sentences(f, self.shard_summary(target).into_iter().chain(self.projection_note()))?;
+        write_sentences(f, self.assumptions.iter().skip(Usage::ASSUMPTIONS))
     }
 
-    pub(super) fn shard_summary(&self, target: Target) -> Option<String> {
-        let (shard, usage) = self.fullest(target);
-        Some(format!(
-            "The fullest is shard {}, with {}: {:.2} times the average.",
-            shard?,
-            Size(usage.used_bytes),
-            self.skew?
-        ))
-    }
-
-    pub(super) fn shard_table(&self, target: Target) -> Grid {
-        let mut listed: Vec<_> = self.shards.iter().enumerate().collect();
-        if listed.len() > SHARDS_LISTED {
-            listed.sort_by_key(|(_, shard)| std::cmp::Reverse(shard.memory[&target].used_bytes));
-            listed.drain(3..listed.len() - 2);
+    /// Several to a line, in columns.
+    fn write_other_targets(&self, f: &mut Formatter<'_>, leading: Target) -> fmt::Result {
+        let others = self.targets().filter(|(target, _)| *target != leading);
+        let rows =
+            others.map(|(target, memory)| vec![self.marked_name(target), Size(memory.usage.used_bytes).to_string()]);
+        let table = Grid { head: vec![""; 2], text_columns: 1, rows: rows.collect() }.to_string();
+        let cells: Vec<_> = table.lines().skip(1).collect();
+        let Some(first) = cells.first() else { return Ok(()) };
+        let mut lines: Vec<_> = cells.chunks(WIDTH / (first.len() + 2)).map(|line| line.join("  ")).collect();
+        match (self.footnote(), lines.last_mut()) {
+            (Some(note), Some(last)) if last.len() + 2 + note.len() <= WIDTH => *last += &format!("  {note}"),
+            (note, _) => lines.extend(note.map(|note| format!("  {note}"))),
         }
-        let rows = listed.into_iter().map(|(index, shard)| {
-            let slots = match shard.slots[..] {
-                [] => "-".into(),
-                [[first, last]] => format!("{first}-{last}"),
-                ref ranges => format!("{} ranges", ranges.len()),
-            };
-            let usage = shard.memory[&target];
-            let sizes =
-                [usage.used_bytes, usage.peak_bytes, usage.provision_bytes].map(|bytes| Size(bytes).to_string());
-            [index.to_string(), slots, Count(shard.keys).to_string()].into_iter().chain(sizes).collect()
-        });
-        let first = if self.shards.len() > SHARDS_LISTED { "fullest, emptiest" } else { "shard" };
-        Grid {
-            head: vec![first, "slots", "input keys", "used", "peak", "provision"],
-            text_columns: 2,
-            rows: rows.collect(),
+        writeln!(f, "{}", lines.join("\n"))
+    }
+
+    fn write_all_memory(&self, f: &mut Formatter<'_>, target: Target, memory: &MemoryReport) -> fmt::Result {
+        write!(f, "\n{}\n{}", self.scope(), self.target_table())?;
+        write_sentences(f, self.footnote())?;
+        write_sentences(f, self.projection_note())?;
+        if self.keys > 0 {
+            self.write_details(f, target, memory)?;
         }
+        writeln!(f, "\nAssumptions")?;
+        write_sentences(f, &self.assumptions)
     }
 
     fn write_details(&self, f: &mut Formatter<'_>, target: Target, memory: &MemoryReport) -> fmt::Result {
-        let on = if self.memory.len() > 1 { format!(" on {target}, which needs the most") } else { String::new() };
+        let on = if self.memory.len() > 1 { format!(" on {target}") } else { String::new() };
         let used = memory.usage.used_bytes;
         let parts = memory.parts().into_iter().filter(|(_, bytes)| *bytes > 0);
         let rows = parts.map(|(name, bytes)| vec![name.into(), Size(bytes).to_string(), percent(bytes, used)]);
@@ -177,79 +109,14 @@ impl Report {
     }
 }
 
-impl Spread {
-    pub(super) fn summary(&self) -> String {
-        let [min, median, p99, max] = [self.min, self.median, self.p99, self.max].map(Count);
-        let sizes =
-            if min == max { max.to_string() } else { format!("{min} to {max}, median {median}, 99% within {p99}") };
-        let compact = self.threshold.map(|most| format!("; compact up to {}", Count(most))).unwrap_or_default();
-        format!("{sizes}{compact}.")
-    }
-}
-
-impl MemoryReport {
-    pub(super) fn encoding_table(&self) -> Grid {
-        let rows = self.encodings.iter().filter(|class| class.keys > 0).map(|class| {
-            let [keys, entries] = [class.keys, class.entries].map(|count| Count(count).to_string());
-            vec![class.kind.into(), class.encoding.into(), keys, entries, Size(class.bytes).to_string()]
-        });
-        Grid { head: vec!["type", "encoding", "keys", "entries", "memory"], text_columns: 2, rows: rows.collect() }
-    }
-}
-
-/// Wraps `text`, with `start` before its first line and `indent` spaces before the others.
-fn write_wrapped(f: &mut Formatter<'_>, start: &str, indent: usize, text: &str) -> fmt::Result {
-    let indent = " ".repeat(indent);
-    let options = textwrap::Options::new(WIDTH).initial_indent(start).subsequent_indent(&indent);
-    writeln!(
-        f,
-        "{}",
-        textwrap::fill(text, options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation))
-    )
-}
-
-fn write_sentences(f: &mut Formatter<'_>, sentences: impl IntoIterator<Item = impl AsRef<str>>) -> fmt::Result {
-    sentences.into_iter().try_for_each(|sentence| write_wrapped(f, "  ", 4, sentence.as_ref()))
-}
-
-/// Wraps the first line of `text`. The others are commands, which must stay whole to be pasted.
-fn write_step(f: &mut Formatter<'_>, label: &str, text: &str) -> fmt::Result {
-    let mut lines = text.lines();
-    write_wrapped(f, &format!("  {label:2} "), 5, lines.next().unwrap_or_default())?;
-    lines.try_for_each(|command| writeln!(f, "     {command}"))
-}
-
+/// `{}` has the steps in brief, and `{:#}` with their reasons.
 impl fmt::Display for Delivery {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let path = if self.path == "-" { "standard output".to_owned() } else { shell(self.path.as_bytes()) };
-        writeln!(f, "Wrote {path} ({})", Size(self.bytes))?;
-        if let Some(moment) = self.empty_after {
-            writeln!(f, "It restores empty after {moment}.")?;
-        }
-        writeln!(f, "\nNext steps")?;
+        let empty = self.empty_after.map(|moment| format!(" It restores empty after {moment}.")).unwrap_or_default();
+        write_wrapped(f, "", 2, &format!("Wrote {path} ({}).{empty} Next steps:", Size(self.bytes)))?;
         self.warnings.iter().try_for_each(|warning| write_step(f, "!", &format!("Warning: {warning}.")))?;
-        (1..).zip(&self.next_steps).try_for_each(|(number, step)| write_step(f, &format!("{number}."), step))
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}", self.summary())?;
-        write_sentences(f, &self.input_notes)?;
-        if let Some((target, memory)) = self.heaviest() {
-            write!(f, "\n{}\n{}", self.scope(), self.target_table())?;
-            write_sentences(f, self.projection_note())?;
-            if self.keys > 0 {
-                self.write_details(f, target, memory)?;
-            }
-            writeln!(f, "\nAssumptions")?;
-            write_sentences(f, &self.assumptions)?;
-        }
-        if !self.advice.is_empty() {
-            writeln!(f, "\nAdvice")?;
-            write_sentences(f, self.advice.iter().map(|advice| &advice.message))?;
-        }
-        self.passed_checks.iter().try_for_each(|line| write!(f, "\n{line}\n"))?;
-        self.output.iter().try_for_each(|output| write!(f, "\n{output}"))
+        let steps = if f.alternate() { &self.next_steps } else { &self.brief_steps };
+        (1..).zip(steps).try_for_each(|(number, step)| write_step(f, &format!("{number}."), step))
     }
 }

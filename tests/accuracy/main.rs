@@ -54,7 +54,7 @@ fn a_budget_is_judged_by_the_top_of_what_differs_between_starts() {
         workspace.run(&[&job[..], &["--budget", &budget.to_string()]].concat()).exits(status, &[]);
     }
     // Only some of the targets have a range here.
-    assert!(workspace.run(&job[..4]).success().text().contains("range"));
+    assert!(workspace.run(&[&job[..4], &["--verbose"]].concat()).success().text().contains("range"));
     let distinct = workspace.json(&["estimate", "in.txt", "-l", "HSET {1} a{1} 1 b{1} 2 c{1} {1}{1}{1}"]);
     assert!(distinct["memory"]["redis-8.8"]["range_bytes"].is_null(), "{distinct}");
 }

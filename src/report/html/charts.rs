@@ -3,8 +3,8 @@
 use super::svg::{Axis, Plot, Unit};
 use crate::base::units::{Count, Size};
 use crate::forecast::{Bar, Spread};
+use crate::report::parts::{counted, percent};
 use crate::report::result::Report;
-use crate::report::text::{counted, percent};
 use crate::target::Target;
 
 /// Pixels in a plot with axes, and in one target's row.
@@ -31,7 +31,7 @@ pub(crate) struct ChartedCandidate {
 pub fn parts(report: &Report) -> String {
     let most = report.memory.values().map(|memory| memory.usage.used_bytes).max().unwrap_or(0).max(1) as f64;
     let (mut plot, rows) = (Plot::default(), report.memory.len() as f64);
-    for (row, (target, memory)) in report.memory.iter().enumerate() {
+    for (row, (target, memory)) in report.targets().enumerate() {
         let (middle, used, mut left) = (1.0 - (row as f64 + 0.5) / rows, memory.usage.used_bytes, 0.0);
         for (colour, (name, bytes)) in memory.parts().into_iter().enumerate() {
             let right = left + bytes as f64 / most;
@@ -39,7 +39,7 @@ pub fn parts(report: &Report) -> String {
             plot.rect([left, right], [middle - 0.34 / rows, middle + 0.34 / rows], &format!("c{colour}"), &title);
             left = right;
         }
-        plot.text([0.0, middle], [-74, 4], "start", "", target.name());
+        plot.text([0.0, middle], [-74, 4], "start", "", &report.marked_name(target));
         plot.text([left, middle], [8, 4], "start", "strong", &Size(used).to_string());
     }
     plot.finish("rows", (ROW_HEIGHT * report.memory.len()).max(2 * ROW_HEIGHT), "Memory by part, for each target")

@@ -4,8 +4,9 @@ use super::charts::{self, ChartedCandidate};
 use super::svg::Escaped;
 use crate::base::units::Size;
 use crate::forecast::{MemoryReport, span};
+use crate::report::parts::percent;
 use crate::report::result::Report;
-use crate::report::text::{Grid, percent};
+use crate::report::terminal::Grid;
 use crate::target::Target;
 use std::io::Read;
 
@@ -24,7 +25,7 @@ pub fn render(report: &Report, candidates: &[ChartedCandidate]) -> String {
         paragraphs("good", &report.passed_checks),
         paragraphs("note", report.projection_note().filter(|_| !report.memory.is_empty())),
     ];
-    let figures = report.heaviest().map(|(target, memory)| {
+    let figures = report.leading().map(|(target, memory)| {
         let advice = paragraphs("note", report.advice.iter().map(|advice| advice.message.replace('`', "\"")));
         let cards = cards(report, target, memory, candidates).concat();
         format!("{}{advice}\n<div class=\"cards\">{cards}</div>", tiles(report, target, memory))
@@ -52,7 +53,8 @@ fn paragraphs(class: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -> 
 
 fn tiles(report: &Report, target: Target, memory: &MemoryReport) -> String {
     let usage = memory.usage;
-    let on = if report.memory.len() > 1 { "the most of any target".into() } else { "once settled".into() };
+    let on =
+        if report.context.target.is_none() { "the most of any that it loads on".into() } else { "once settled".into() };
     let tiles = [
         (format!("Used on {target}"), Size(usage.used_bytes).to_string(), usage.range_bytes.map_or(on, span)),
         ("Per record".into(), format!("{:.1} B", memory.bytes_per_record), {
@@ -85,7 +87,7 @@ fn cards(report: &Report, target: Target, memory: &MemoryReport, candidates: &[C
         let body = charts::candidates(candidates) + &table(&candidate_table(candidates), Some(1));
         cards.push(card("wide", "Layouts", "Lower and further left is better.", &body));
     }
-    let shares = format!("The shares are those of {target}.");
+    let shares = format!("The shares are those of {target}. {}", report.footnote().unwrap_or_default());
     cards.push(card("", "Where the bytes go", &shares, &(charts::parts(report) + &legend(memory))));
     if !report.growth.is_empty() {
         let server = if report.shards.len() > 1 { "The fullest shard" } else { "One server" };
@@ -104,7 +106,7 @@ fn cards(report: &Report, target: Target, memory: &MemoryReport, candidates: &[C
     let notes = report.assumptions.iter().chain(&report.input_notes);
     let notes: String = notes.map(|note| format!("<li>{}</li>", Escaped(note))).collect();
     let body = format!("{}<ul class=\"soft\">{notes}</ul>", table(&report.target_table(), None));
-    cards.push(card("wide", "Targets", "", &body));
+    cards.push(card("wide", "Targets", report.footnote().unwrap_or_default(), &body));
     cards
 }
 

@@ -1,0 +1,34 @@
+//! What the text and the pages need to know of a job, and the JSON leaves out.
+
+use crate::job::OutputFormat;
+use crate::layout::Layout;
+use crate::pipeline::Setup;
+use crate::target::Target;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Context {
+    /// The server that the job is for, if it is for one.
+    pub target: Option<Target>,
+    /// The oldest server that loads the output of a job for any server, unless all do.
+    oldest: Option<Target>,
+    /// Whether `plan` has other layouts to try.
+    pub can_be_planned: bool,
+}
+
+impl Context {
+    pub fn of(setup: &Setup) -> Self {
+        let server = &setup.deployment.server;
+        let is_for_some = server.target.is_none() && setup.output.format != OutputFormat::Resp;
+        Self {
+            target: server.target,
+            oldest: is_for_some.then(|| server.file_target()),
+            can_be_planned: setup.sources.len() == 1
+                && setup.layouts().any(Layout::suits_buckets)
+                && !setup.layouts().any(Layout::only_expires),
+        }
+    }
+
+    pub fn loads_on(&self, target: Target) -> bool {
+        self.oldest.is_none_or(|oldest| target >= oldest)
+    }
+}
