@@ -65,6 +65,8 @@ pub(super) fn assemble(
 fn blank(servers: &Servers<'_>, intake: &Intake, tally: &Tally) -> Report {
     let (setup, shards) = (servers.setup, || tally.shards.values());
     let entries = shards().map(|shard| shard.entries).sum();
+    let keys = shards().map(|shard| shard.keys).sum();
+    let keys_with_ttl = shards().map(|shard| shard.census.keys_with_ttl().round() as u64).sum();
     let shard = |(index, slots): (usize, &Vec<_>)| ShardReport {
         file: None,
         slots: slots.clone(),
@@ -81,14 +83,18 @@ fn blank(servers: &Servers<'_>, intake: &Intake, tally: &Tally) -> Report {
         cells_left_out: intake.cells_left_out,
         duplicates: tally.duplicates,
         expired: tally.expired,
-        keys: shards().map(|shard| shard.keys).sum(),
-        keys_with_ttl: shards().map(|shard| shard.census.keys_with_ttl().round() as u64).sum(),
+        keys,
+        keys_with_ttl,
+        keys_without_ttl: keys - keys_with_ttl,
         entries,
         input_notes: intake.notes.clone(),
         allocator: setup.deployment.server.allocator,
         copies: servers.copies,
         memory: BTreeMap::new(),
         input_memory: BTreeMap::new(),
+        prefixes: Vec::new(),
+        databases: Vec::new(),
+        unpriced: Vec::new(),
         projection: None,
         assumptions: Usage::assumptions(servers.is_cluster(), servers.load).into(),
         entries_per_key: Vec::new(),
@@ -103,6 +109,7 @@ fn blank(servers: &Servers<'_>, intake: &Intake, tally: &Tally) -> Report {
             .collect(),
         skew: None,
         budget_bytes: setup.checks.budget.map(|budget| budget.0),
+        baseline: None,
         passed_checks: Vec::new(),
         failed_checks: Vec::new(),
         output: None,

@@ -3,9 +3,10 @@
 use crate::base::error::{Error, Result};
 use crate::base::units::{Count, Percent, Size};
 use crate::job::{Checks, HOW_TO_MAKE_BASELINE};
-use crate::report::{Report, VERSION, percent};
+use crate::report::{Change, PrefixChange, Report, VERSION, counted, percent};
 use crate::target::{Allocator, Server, Target};
 use serde::Deserialize;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
@@ -23,6 +24,15 @@ struct Baseline {
     copies: Option<u32>,
     projection: Option<Projected>,
     /// By name, since a later release may know more targets.
+    memory: BTreeMap<String, Used>,
+    #[serde(default)]
+    prefixes: Vec<BaselinePrefix>,
+}
+
+#[derive(Deserialize)]
+struct BaselinePrefix {
+    prefix: String,
+    keys: u64,
     memory: BTreeMap<String, Used>,
 }
 
@@ -51,9 +61,11 @@ impl Gate {
             return report.failed_checks.extend(report.projection_note());
         }
         let budget = self.budget.map(|budget| check_budget(report, budget));
-        let growth = self.growth.as_ref().map(|(baseline, limit)| baseline.check_growth(report, *limit));
+        report.baseline = self.growth.as_ref().map(|(baseline, _)| baseline.change(report));
+        let growth = report.baseline.as_ref().zip(self.growth.as_ref());
+        let growth = growth.map(|(change, (_, limit))| check_growth(change, *limit));
         for verdict in [budget, growth].into_iter().flatten() {
-            match verdict {
+            match verdict.and_then(|line| check_all_priced(report, line)) {
                 Ok(line) => report.passed_checks.push(line),
                 Err(line) => report.failed_checks.push(line),
             }
@@ -80,6 +92,33 @@ fn check_budget(report: &Report, budget: Size) -> CheckResult {
     } else {
         Err(format!("over budget by {by}: {facts}"))
     }
+}
+
+fn check_growth(change: &Change, limit: Percent) -> CheckResult {
+    let Change { target, baseline_bytes: before, used_bytes: now, .. } = *change;
+    let change = percent(now.abs_diff(before), before);
+    let facts = format!("{target} needs {}, and the baseline has {}", Size(now), Size(before));
+    if now < before {
+        Ok(format!("memory shrank by {change}: {facts}"))
+    } else if 100.0 * (now - before) as f64 <= limit.0 * before as f64 {
+        Ok(format!("memory grew by {change}, within the limit of {limit}: {facts}"))
+    } else {
+        Err(format!("memory grew by {change}, over the limit of {limit}: {facts}"))
+    }
+}
+
+/// A check that `passed` on a figure which leaves keys out has shown nothing.
+fn check_all_priced(report: &Report, passed: String) -> CheckResult {
+    if report.unpriced.is_empty() {
+        return Ok(passed);
+    }
+    let has = |arrays: bool| report.unpriced.iter().any(|unpriced| (unpriced.kind == "array") == arrays);
+    let flags = [(false, "--drop modules"), (true, "--drop arrays")].into_iter().filter(|(arrays, _)| has(*arrays));
+    Err(format!(
+        "not checked, as the memory of {} is unknown; add {} to judge the rest, which gives: {passed}",
+        counted(report.unpriced.iter().map(|unpriced| unpriced.keys).sum(), "key"),
+        Vec::from_iter(flags.map(|(_, flag)| flag)).join(" "),
+    ))
 }
 
 impl Baseline {
@@ -117,21 +156,37 @@ impl Baseline {
         }
     }
 
-    /// Judges the target that has grown the most.
-    fn check_growth(&self, report: &Report, limit: Percent) -> CheckResult {
+    /// On the target that has grown the most.
+    fn change(&self, report: &Report) -> Change {
         let pairs = report.memory.iter().filter_map(|(target, now)| {
             Some((*target, self.memory.get(target.name())?.used_bytes, now.usage.used_bytes))
         });
         let ratio = |&(_, before, now): &(Target, u64, u64)| now as f64 / before.max(1) as f64;
-        let (target, before, now) = pairs.max_by(|a, b| ratio(a).total_cmp(&ratio(b))).expect("a target in common");
-        let change = percent(now.abs_diff(before), before);
-        let facts = format!("{target} needs {}, and the baseline has {}", Size(now), Size(before));
-        if now < before {
-            Ok(format!("memory shrank by {change}: {facts}"))
-        } else if 100.0 * (now - before) as f64 <= limit.0 * before as f64 {
-            Ok(format!("memory grew by {change}, within the limit of {limit}: {facts}"))
-        } else {
-            Err(format!("memory grew by {change}, over the limit of {limit}: {facts}"))
+        let (target, baseline_bytes, used_bytes) =
+            pairs.max_by(|a, b| ratio(a).total_cmp(&ratio(b))).expect("a target in common");
+        let prefixes = if self.prefixes.is_empty() { Vec::new() } else { self.change_by_prefix(report, target) };
+        Change { target, baseline_bytes, used_bytes, prefixes }
+    }
+
+    fn change_by_prefix(&self, report: &Report, target: Target) -> Vec<PrefixChange> {
+        // Keys and bytes, before and now.
+        let mut both = BTreeMap::<&str, [(u64, u64); 2]>::new();
+        for old in &self.prefixes {
+            let bytes = old.memory.get(target.name()).map_or(0, |used| used.used_bytes);
+            both.entry(&old.prefix).or_default()[0] = (old.keys, bytes);
         }
+        for new in &report.prefixes {
+            both.entry(&new.prefix).or_default()[1] = (new.keys, new.memory[&target].used_bytes);
+        }
+        let change = |(prefix, [(baseline_keys, baseline_bytes), (keys, used_bytes)]): (&str, [_; 2])| PrefixChange {
+            prefix: prefix.into(),
+            baseline_keys,
+            keys,
+            baseline_bytes,
+            used_bytes,
+        };
+        let mut changes: Vec<_> = both.into_iter().map(change).collect();
+        changes.sort_by_key(|change| Reverse(i128::from(change.used_bytes) - i128::from(change.baseline_bytes)));
+        changes
     }
 }

@@ -14,4 +14,6 @@ pub(crate) use context::Context;
 pub(crate) use html::{ChartedCandidate, Page};
 pub(crate) use parts::{counted, percent};
 pub(crate) use result::VERSION;
-pub use result::{Advice, LargeKey, Projection, Report, ShardReport, Topic};
+pub use result::{
+    Advice, Change, Database, LargeKey, Prefix, PrefixChange, Projection, Report, ShardReport, Share, Topic, Unpriced,
+};

@@ -38,6 +38,8 @@ pub struct Report {
     pub keys: u64,
     /// How many of them will expire.
     pub keys_with_ttl: u64,
+    /// How many never will.
+    pub keys_without_ttl: u64,
     /// Distinct fields, members, elements, messages and bits in the keys; a string or HyperLogLog counts as one.
     pub entries: u64,
     /// What was inferred about the input.
@@ -51,6 +53,14 @@ pub struct Report {
     /// With `--project` or `--copies`, what one copy of the input itself needs.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub input_memory: BTreeMap<Target, Usage>,
+    /// The keys by the pattern of their names, largest first. On each target they add up to `memory`.
+    pub prefixes: Vec<Prefix>,
+    /// The databases that have keys, in order. Empty if database 0 has them all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub databases: Vec<Database>,
+    /// The keys of a dump whose memory cannot be known, by type. `keys` counts them, and nothing else does.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unpriced: Vec<Unpriced>,
     /// What `--project` found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub projection: Option<Projection>,
@@ -71,6 +81,9 @@ pub struct Report {
     /// The job's `--budget`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget_bytes: Option<u64>,
+    /// With `--baseline`, what has changed since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Change>,
     /// One line for each check that said yes.
     pub passed_checks: Vec<String>,
     /// One line for each check that said no. Nothing is published if there are any.
@@ -100,6 +113,87 @@ pub struct ShardReport {
     pub entries: u64,
     /// What it needs on each target.
     pub memory: BTreeMap<Target, Usage>,
+}
+
+/// The keys whose names follow one pattern.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Prefix {
+    /// A pattern as `--match` takes it, such as `user:*`. A key counts under the closest pattern alone.
+    pub prefix: String,
+    /// How many keys of the input there are.
+    pub keys: u64,
+    /// How many of them never expire.
+    pub keys_without_ttl: u64,
+    /// Their types, as in [`LargeKey`].
+    pub types: Vec<&'static str>,
+    /// What they need on each target, with their share of the keyspace's tables.
+    pub memory: BTreeMap<Target, Share>,
+}
+
+/// The keys of one database.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Database {
+    /// Its number.
+    pub db: u32,
+    /// How many keys of the input it has.
+    pub keys: u64,
+    /// How many of them never expire.
+    pub keys_without_ttl: u64,
+    /// What it needs on each target.
+    pub memory: BTreeMap<Target, Share>,
+}
+
+/// A part of what a job needs on one target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Share {
+    /// Its part of the rise in `used_memory`.
+    pub used_bytes: u64,
+}
+
+/// The keys of a module's type, or arrays.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Unpriced {
+    /// The name of the type, such as `ReJSON-RL` or `array`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// How many there are.
+    pub keys: u64,
+    /// What their values take in the dump, which may be far from what they take in memory.
+    pub saved_bytes: u64,
+}
+
+/// A job beside its `--baseline`, on the target that has grown the most.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// That target.
+    pub target: Target,
+    /// What the baseline needed.
+    pub baseline_bytes: u64,
+    /// What the job needs.
+    pub used_bytes: u64,
+    /// The prefixes of either, the greatest growth first. Empty if the baseline has none.
+    pub prefixes: Vec<PrefixChange>,
+}
+
+/// One prefix in a job and in its baseline. Where one of them lacks it, its figures are zero.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PrefixChange {
+    /// As in [`Prefix`].
+    pub prefix: String,
+    /// Its keys in the baseline.
+    pub baseline_keys: u64,
+    /// Its keys in the job.
+    pub keys: u64,
+    /// What it needed in the baseline.
+    pub baseline_bytes: u64,
+    /// What it needs in the job.
+    pub used_bytes: u64,
 }
 
 /// One of the largest keys.
@@ -158,6 +252,10 @@ pub enum Topic {
     LargeKeys,
     /// Keys that just miss a compact encoding.
     PastThreshold,
+    /// Hashes that a field's long values keep out of the compact encoding.
+    LongValues,
+    /// A dump has packed keys that the thresholds in use would not allow.
+    ServerConfig,
     /// One shard holds much more than its share.
     UnevenShards,
     /// The data does not fit the `maxmemory` of `--server-config`.
