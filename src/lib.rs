@@ -58,6 +58,7 @@ pub use base::quote;
 pub use base::units::{Count, Duration, Moment, Percent, Size};
 pub use command::sample::{Sample, SampleColumns, TableSample};
 pub use command::{build::build, estimate::estimate, table::Table};
+pub use job::deletion::MaxDelete;
 pub use job::dumps::{Feature, OnConflict};
 pub use job::{Dialect, InputFormat, Job, JobSource, OutputFormat};
 pub use report::Report;

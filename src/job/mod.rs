@@ -1,6 +1,7 @@
 //! A [`Job`] as a user states it, and the checked parts that it resolves to. Stages see only the parts.
 
 mod checks;
+pub(crate) mod deletion;
 pub(crate) mod deployment;
 mod dialect;
 pub(crate) mod dumps;

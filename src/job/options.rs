@@ -1,5 +1,6 @@
 //! A job as flags and job files state it.
 
+use super::deletion::MaxDelete;
 use super::dialect::Dialect;
 use super::dumps::{Feature, KeyFilter, OnConflict};
 use super::formats::{InputFormat, OutputFormat};
@@ -101,6 +102,12 @@ pub struct Job {
     pub replace: bool,
     /// Let `load` add to counters, lists, streams and appended strings that exist already.
     pub merge: bool,
+    /// Let `load` make the keys that `match` exactly the job's: write what differs, and delete what is gone.
+    pub sync: bool,
+    /// Let `load` fill an empty database, and then switch it with the one that holds the keys that `match`.
+    pub swap: bool,
+    /// The most keys, and the most entries, that `sync`, `swap` or `since` may delete; 20% by default.
+    pub max_delete: Option<MaxDelete>,
     /// Replace existing outputs.
     pub force: bool,
     /// The number of shards.

@@ -17,11 +17,14 @@ use std::path::Path;
 /// Shards whose command is spelt out.
 const LISTED: usize = 8;
 /// The options that `verify` does not take from a build: they say nothing about what a server should hold.
-const NOT_FOR_VERIFY: [&str; 21] = [
+const NOT_FOR_VERIFY: &[&str] = &[
     "output",
     "force",
     "replace",
     "merge",
+    "sync",
+    "swap",
+    "max-delete",
     "rejects",
     "html",
     "budget",
