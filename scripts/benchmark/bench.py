@@ -1,5 +1,6 @@
 """What every section works with: a folder, sample files, and ways to run a command."""
 
+import os
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 from .servers import server
 from .timing import Timing, race, run
 
-RDBFORGE = shlex.quote(str(Path("target/release/rdbforge").resolve()))
+PROGRAM = Path(os.environ.get("RDBFORGE_PROGRAM") or "target/release/rdbforge").resolve()
+RDBFORGE = shlex.quote(str(PROGRAM))
 
 
 @dataclass(frozen=True)
@@ -15,8 +17,10 @@ class Bench:
     folder: Path
     scale: float
     rounds: int
-    rival: Path | None
     rows: Path | None
+    sizes: list[int]
+    cells: list[str]
+    seed: int
 
     def records(self, millions: int) -> int:
         return round(millions * 1e6 * self.scale)

@@ -1,12 +1,12 @@
 """What is measured. Every output is synced unless a title says otherwise."""
 
 import json
-import shlex
 import tempfile
 from collections.abc import Callable
 
 from .bench import RDBFORGE, RESTORED_HEADINGS, Bench, build
 from .commands import commands, counting
+from .matrix.section import matrix
 from .rows import escapes, rows
 from .servers import BIN, cluster, server
 from .timing import TIMING_HEADINGS, comparison, race, table
@@ -26,7 +26,7 @@ PIPELINE = "Perl, `redis-cli --pipe` and SAVE"
 
 
 def buckets(bench: Bench) -> None:
-    """the bucket job against `estimate`, `cp`, the rival, and the layout that `plan` recommends"""
+    """the bucket job against `estimate`, `cp`, and the layout that `plan` recommends"""
     for millions in (10, 100):
         sample = bench.sample("appid-md5", millions)
         commands = {
@@ -35,8 +35,6 @@ def buckets(bench: Bench) -> None:
             "`estimate`": f"{RDBFORGE} estimate {sample} {BUCKETS}",
             "`cp` of the input": f"cp {sample} out; sync out",
         }
-        if bench.rival:
-            commands["Hard-wired program"] = f"{shlex.quote(str(bench.rival.resolve()))} {sample} out; sync out"
         comparison(f"Bucket job, {bench.records(millions):,} records", bench.race(commands))
 
 
@@ -152,6 +150,6 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
     for section in (
         *(buckets, rows, escapes, commands, counting),
-        *(threads, cap, skew, formats, plan, restore, live, scripts, billion),
+        *(threads, cap, skew, formats, plan, restore, live, scripts, matrix, billion),
     )
 }

@@ -1,5 +1,6 @@
 """Timing shell commands, and printing the result."""
 
+import itertools
 import os
 import random
 import statistics
@@ -25,7 +26,7 @@ class Timing:
 
     def cells(self) -> list[str]:
         spread = f" ({min(self.runs):.2f}-{max(self.runs):.2f})" if len(self.runs) > 1 else ""
-        return [f"{self.seconds:.2f}{spread}", f"{self.peak_bytes / 2**20:,.0f}"]
+        return [f"{self.seconds:.{3 if self.seconds < 0.1 else 2}f}{spread}", f"{self.peak_bytes / 2**20:,.0f}"]
 
 
 TIMING_HEADINGS = ["Seconds", "Peak MiB"]
@@ -57,15 +58,16 @@ def race(
         for name, command in order.sample(list(commands.items()), len(commands)):
             run(between, folder)
             timings[name].append(run(command, folder))
-    return {
-        name: Timing([each.seconds for each in runs], max(each.peak_bytes for each in runs), runs[-1].stdout)
-        for name, runs in timings.items()
-    }
+    return {name: combined(runs) for name, runs in timings.items()}
+
+
+def combined(runs: Sequence[Timing]) -> Timing:
+    return Timing([each.seconds for each in runs], max(each.peak_bytes for each in runs), runs[-1].stdout)
 
 
 def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print(f"\n{title}\n")
-    for row in [headings, ["---"] + ["--:"] * (len(headings) - 1), *rows]:
+    for row in itertools.chain([headings, ["---"] + ["--:"] * (len(headings) - 1)], rows):
         print("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |", flush=True)
 
 

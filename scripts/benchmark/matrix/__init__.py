@@ -1,0 +1,1 @@
+"""Every command, input, layout, output and interface against a peer, at several sizes."""
