@@ -56,12 +56,14 @@ pub struct Wanted {
     pub columns: Vec<ColumnRef>,
     /// Whether a layout has `{*}`, so that [`Rows::pairs`] must be filled.
     pub all: bool,
-    /// The columns that a record may lack, since every use of them has `?` or `default`.
+    /// The columns that a record may lack, since every use of them has `?`, `default` or `frame`.
     pub optional: Vec<ColumnRef>,
     /// For each `{*}`, the names that it leaves out. The pairs need not have those that all do.
     pub excepted: Vec<Vec<String>>,
     /// Whether a layout has the filter `json`. If not, numbers and booleans may pass for [`CellType::Text`].
     pub needs_types: bool,
+    /// Whether a line that ends early is bad even if the columns that it lacks are optional.
+    pub needs_whole_lines: bool,
 }
 
 impl Wanted {

@@ -195,7 +195,10 @@ impl Program {
             Part::Literal(bytes) => return self.intern(Operation::Literal(bytes.clone()), None),
             // The reader makes the JSON of a whole record.
             Part::Column { column: column @ ColumnRef::Record { .. }, filters } => (column, &filters[1..]),
-            Part::Column { column, filters } => (column, &filters[..]),
+            Part::Column { column, filters } => match filters.split_last() {
+                Some((Filter::Frame, before)) if may_be_absent(before) => return self.frame(column, before, uses),
+                _ => (column, &filters[..]),
+            },
         };
         let is_optional = filters.contains(&Filter::Optional);
         let has_default = |filters: &[Filter]| filters.iter().any(Filter::is_default);
@@ -238,6 +241,21 @@ impl Program {
         value
     }
 
+    /// The frame of a column after `filters`, which are passed over where it has no value.
+    fn frame(&mut self, column: &ColumnRef, filters: &[Filter], uses: &mut Uses) -> Node {
+        let (cells, first) = (self.column(column, true), uses.nodes.len());
+        let (cell, value) = self.filters(cells, filters, true, uses);
+        let present = if filters.contains(&Filter::Optional) {
+            self.optional.insert(cells);
+            cell
+        } else {
+            self.wanted.needs_whole_lines = true;
+            self.intern(Operation::Present(cells), None)
+        };
+        uses.nodes[first..].iter_mut().for_each(|node| node.guards.push(present));
+        self.add(Operation::Frame { present, value }, uses)
+    }
+
     /// Returns the cell, which is what a leading `trim` leaves of it, and the result of all the filters.
     /// `may_vary` is for a value that the first good record need not have, and so cannot give a width.
     fn filters(&mut self, mut cell: Node, mut filters: &[Filter], may_vary: bool, uses: &mut Uses) -> (Node, Node) {
@@ -269,4 +287,9 @@ impl Program {
         let index = self.wanted.add(column, is_optional);
         self.intern(Operation::Column(index), None)
     }
+}
+
+/// Whether these filters leave it to a `frame` after them what becomes of a cell without a value.
+fn may_be_absent(filters: &[Filter]) -> bool {
+    filters.first() != Some(&Filter::Json) && !filters.iter().any(|filter| filter.is_default() || filter.expands())
 }

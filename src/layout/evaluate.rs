@@ -3,6 +3,7 @@
 use super::elements;
 use super::faults::Found;
 use super::filter::Filter;
+use super::frame;
 use super::join::join;
 use super::output::{MAX_COLUMN_BYTES, MAX_KEY, Output, Problem, Run, TOO_MUCH};
 use super::program::{Check, Entries, Guarded, Node, Operation, Program};
@@ -119,6 +120,23 @@ fn operate<'a>(
         Operation::Json(input) => Run { input: of(input), out, bad }.map_each(|index, value, out| {
             elements::put_json(value, values[*input].types.get(index).copied().unwrap_or_default(), out)
         }),
+        Operation::Present(cells) if values[*cells].types.is_empty() => Column::Even(Even::constant(b"1", count)),
+        Operation::Present(cells) => Run { input: of(cells), out, bad }.map_each(|index, _, out| {
+            if !matches!(values[*cells].types.get(index), Some(CellType::Null | CellType::Missing)) {
+                out.put_byte(b'1');
+            }
+            Ok(())
+        }),
+        Operation::Frame { present, value } => {
+            let present = Some(of(present)).filter(|present| present.any_length(|len| len == 0));
+            Run { input: of(value), out, bad }.map_each(|index, value, out| {
+                match present.is_some_and(|present| present.get(index).is_empty()) {
+                    true => out.put_byte(frame::ABSENT),
+                    false => frame::put(value, out),
+                }
+                Ok(())
+            })
+        }
         Operation::Test(test, input) => Run { input: of(input), out, bad }
             .map(|value, out| test.holds(value).map(|holds| out.put(&b"1"[..holds.into()]))),
         Operation::Place { longitude, latitude } => {

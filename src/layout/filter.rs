@@ -13,6 +13,8 @@ pub enum Filter {
     /// At a separator that is not empty.
     Split(Vec<u8>),
     Json,
+    /// It comes last, and only in a value.
+    Frame,
     F32,
     Epoch,
     EpochMs,
@@ -48,8 +50,9 @@ pub enum Filter {
     Width(usize),
 }
 
-const WITHOUT_NUMBER: [(&str, Filter); 20] = [
+const WITHOUT_NUMBER: [(&str, Filter); 21] = [
     ("json", Filter::Json),
+    ("frame", Filter::Frame),
     ("f32", Filter::F32),
     ("epoch", Filter::Epoch),
     ("epoch_ms", Filter::EpochMs),

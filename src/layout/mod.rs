@@ -11,6 +11,7 @@ mod elements;
 mod evaluate;
 mod faults;
 mod filter;
+mod frame;
 mod join;
 mod numbers;
 mod output;

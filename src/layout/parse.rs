@@ -101,6 +101,12 @@ impl Arguments<'_> {
                 self.parser.error(word.at, format!("this {problem}"), hint)
             })?;
         }
+        let is_framed = word.template.0.iter().any(|part| part.filters().contains(&Filter::Frame));
+        if is_framed && (argument.is_required || argument.conversion.is_some()) {
+            let (cause, hint) =
+                (format!("frame is for values, and this is the {}", argument.name), "leave it out here");
+            return Err(self.parser.error(word.at, cause, hint));
+        }
         self.parser.template(word)
     }
 
@@ -242,6 +248,8 @@ mod tests {
             ("SET {1 1", 4, "never closed"),
             ("SET {0} 1", 5, "not a column"),
             ("SET a} 1", 5, "closes nothing"),
+            ("SADD k {1|frame}", 7, "frame is for values"),
+            ("SET k {1|frame|hex}", 15, "frame must be the last"),
             ("SET {1} 1 XX", 10, "no further argument"),
             ("SET k v EX {1|epoch}", 11, "another unit than EX"),
             ("EXPIREAT k {1|epoch_ms}", 11, "another unit than EXPIREAT"),

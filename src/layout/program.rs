@@ -39,6 +39,13 @@ pub(super) enum Operation {
         value: Node,
     },
     Json(Node),
+    /// Empty where the cell is null or missing.
+    Present(Node),
+    /// The frame of `value`, or that of no value where `present` is empty.
+    Frame {
+        present: Node,
+        value: Node,
+    },
     /// Empty unless the test holds.
     Test(Test, Node),
     /// A geo set's score.

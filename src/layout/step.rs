@@ -2,6 +2,7 @@
 
 use super::elements;
 use super::filter::Filter;
+use super::frame;
 use super::numbers::{self, TimeUnit, big_endian, unsigned};
 use super::output::{Output, Problem, Run, expandable, put_hex};
 use crate::data::column::{Column, Even};
@@ -103,6 +104,10 @@ impl Step {
             Filter::Elements | Filter::Optional | Filter::Default(_) | Filter::Split(_) | Filter::Json => {
                 unreachable!("{filter} has an operation of its own")
             }
+            Filter::Frame => run.map(|value, out| {
+                frame::put(value, out);
+                Ok(())
+            }),
             Filter::F32 => run.map(elements::put_floats),
             Filter::Epoch => run.decimal(|value| numbers::unix_millis(value).map(|millis| millis.div_euclid(1000))),
             Filter::EpochMs => run.decimal(numbers::unix_millis),

@@ -163,6 +163,8 @@ impl<'a> Parser<'a> {
             let names = piece.split_once(':').filter(|(name, _)| name.trim().eq_ignore_ascii_case("except"));
             if let (ColumnRef::Record { except }, Some((_, names))) = (&mut column, names) {
                 except.extend(names.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned));
+            } else if filters.last() == Some(&Filter::Frame) {
+                return Err(self.error(at, "frame must be the last filter", "move this one before it"));
             } else if filters.len() == MAX_FILTERS {
                 let cause = format!("a column takes at most {MAX_FILTERS} filters");
                 return Err(self.error(at, cause, "prepare this column in the input"));

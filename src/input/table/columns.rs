@@ -90,7 +90,7 @@ impl Columns {
         let reach = |(_, index): &(ColumnRef, Option<usize>)| index.map_or(0, |index| index + 1);
         let needed = wanted.iter().map(reach).max().unwrap_or(0);
         let required = wanted.iter().filter(|(column, _)| !is_optional(column)).map(reach).max().unwrap_or(0);
-        let fewest = (required < needed && !all).then_some(required);
+        let fewest = (required < needed && !all && !options.wanted.needs_whole_lines).then_some(required);
         let usual_rows = rows.iter().filter(|row| row.width() == usual);
         let filled =
             header.map(|header| header.filled).or(usual_rows.map(|row| row.filled).max()).unwrap_or(0).max(needed);

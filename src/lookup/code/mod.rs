@@ -190,7 +190,7 @@ impl Generator<'_> {
             Div(n) | Mod(n) => format!("{value}, {}", self.grammar.wide(n)),
             Lower | Upper | Unhex | UnhexAny | Hex | Base64 | Uuid | Md5 | Sha1 | Sha256 | Crc32 | Uint => value,
             Canonical | Trim | Integer | Epoch | EpochMs | Json | F32 => value,
-            Elements | Split(_) | Default(_) => unreachable!("{filter} is dealt with before"),
+            Elements | Split(_) | Default(_) | Frame => unreachable!("{filter} is dealt with before"),
         };
         self.grammar.call(name.split(':').next().unwrap_or_default(), &arguments)
     }
