@@ -28,6 +28,7 @@
 // docs/architecture.md lists these in the order of their imports.
 mod base;
 mod command;
+mod compare;
 mod data;
 mod forecast;
 mod format;
@@ -58,6 +59,7 @@ pub use base::quote;
 pub use base::units::{Count, Duration, Moment, Percent, Size};
 pub use command::sample::{Sample, SampleColumns, TableSample};
 pub use command::{build::build, estimate::estimate, table::Table};
+pub use compare::{Changes, EntryCounts};
 pub use job::deletion::MaxDelete;
 pub use job::dumps::{Feature, OnConflict};
 pub use job::{Dialect, InputFormat, Job, JobSource, OutputFormat};

@@ -25,9 +25,13 @@ impl Workers {
         Ok(Self { pool, control })
     }
 
+    pub fn threads(&self) -> usize {
+        self.pool.current_num_threads()
+    }
+
     /// One state for each thread, for [`run`](Self::run).
     pub fn states<S>(&self, make: impl FnMut() -> S) -> Vec<S> {
-        std::iter::repeat_with(make).take(self.pool.current_num_threads()).collect()
+        std::iter::repeat_with(make).take(self.threads()).collect()
     }
 
     /// Calls `work` for every task. After a failure no further task starts, and the error returned is

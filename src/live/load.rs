@@ -54,7 +54,7 @@ pub fn load(job: &Job, options: &Options, control: &Control) -> Result<Loaded> {
     if job.replace && !job.force && before.iter().any(is_small) {
         check_buckets(&deployment, &dataset, options.rate)?;
     }
-    let commands = Commands { replace: job.replace, interactive: true };
+    let commands = Commands { replace: job.replace, interactive: true, target: setup.deployment.server.file_target() };
     if !options.no_memory_check {
         check_room(&dataset, commands, &before, &mut lines)?;
     }

@@ -29,9 +29,10 @@ pub fn write<C: Consumer>(
     }
     let Setup { deployment, output, expiry, .. } = dataset.setup;
     let rdb = RdbEncoder::new(&deployment.server, expiry.started);
+    let commands = Commands { replace: output.replace, interactive: false, target: deployment.server.file_target() };
     match output.format {
         OutputFormat::Rdb | OutputFormat::Aof => with(rdb, dataset, sink, also),
-        OutputFormat::Restore => with(RestoreEncoder::new(rdb), dataset, sink, also),
-        OutputFormat::Resp => with(Commands { replace: output.replace, interactive: false }, dataset, sink, also),
+        OutputFormat::Restore => with(RestoreEncoder::new(rdb, commands), dataset, sink, also),
+        OutputFormat::Resp => with(commands, dataset, sink, also),
     }
 }

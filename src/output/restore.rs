@@ -15,8 +15,8 @@ pub struct RestoreEncoder {
 }
 
 impl RestoreEncoder {
-    pub fn new(values: RdbEncoder) -> Self {
-        Self { values, commands: Commands { replace: true, interactive: false } }
+    pub fn new(values: RdbEncoder, commands: Commands) -> Self {
+        Self { values, commands: Commands { replace: true, ..commands } }
     }
 }
 

@@ -77,6 +77,11 @@ impl Target {
         self != Self::Redis62
     }
 
+    /// Whether it counts the messages that a stream was ever given, and that each group has read.
+    pub(crate) fn counts_stream_entries(self) -> bool {
+        self != Self::Redis62
+    }
+
     /// Whether it has `PEXPIRETIME`.
     pub(crate) fn tells_moment_of_expiry(self) -> bool {
         self != Self::Redis62

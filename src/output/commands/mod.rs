@@ -21,11 +21,17 @@
 //! reach someone else's key of another type, and a swap could put a half-built value in a key's place.
 //! `load` rules both out by reading the key first. Nobody reads the replies to a file, so there short
 //! [`scripts`] do the same.
+//!
+//! What only a dump holds follows a key's entries ([`saved`]). A key that a server is known to hold can be changed
+//! in place ([`patch`]).
 
 mod deadline;
 mod entry;
 mod mode;
+mod patch;
+mod saved;
 mod scripts;
+mod series;
 mod staging;
 mod step;
 mod whole;
@@ -38,17 +44,48 @@ pub use step::{Effect, Increments, StepInfo, Steps, length_command};
 use super::writer::{Blocks, Encoder};
 use crate::base::copy::Buffer;
 use crate::base::error::Result;
+use crate::base::units::Moment;
+use crate::compare::Comparison;
 use crate::data::action::Fold;
-use crate::data::key::Key;
+use crate::data::extras::Extras;
+use crate::data::key::{Entries, Key};
+use crate::data::shape::Shape;
 use crate::data::value::ValueType;
 use crate::format::resp;
 use crate::layout::Layout;
 use crate::target::steps::fits_one_step;
+use saved::SavedStream;
+use series::{Continued, Order, Series};
 use writing::Writing;
 
 impl Commands {
     #[inline(always)]
     pub fn write(&self, key: &Key<'_>, out: &mut impl Steps) -> Result<()> {
+        match key.extras {
+            Some(extras) if extras.stream.is_some() || extras.field_expiries.is_some() => {
+                self.write_saved(key, extras, out)
+            }
+            _ => self.write_entries(key, out),
+        }
+    }
+
+    #[inline(never)]
+    fn write_saved(&self, key: &Key<'_>, extras: &Extras<'_>, out: &mut impl Steps) -> Result<()> {
+        let stream = extras.stream.map(|state| SavedStream::new(key, state)).transpose()?;
+        let shape = Shape { entries: stream.as_ref().map_or(key.shape.entries, SavedStream::length), ..*key.shape };
+        let first_part = match &stream {
+            Some(stream) => Key { expiry: None, shape: &shape, entries: Entries::Elsewhere(stream), ..*key },
+            None => *key,
+        };
+        self.write_entries(&first_part, &mut Continued(out))?;
+        let mut series = Series::new(*self, Order::Together, out);
+        stream.iter().try_for_each(|stream| stream.write_state(*self, &mut series))?;
+        extras.field_expiries.iter().try_for_each(|&them| saved::write_field_expiries(key.name, them, &mut series))?;
+        series.end()
+    }
+
+    #[inline(always)]
+    fn write_entries(&self, key: &Key<'_>, out: &mut impl Steps) -> Result<()> {
         let (deadline, value_type) = (Deadline::of(key), key.shape.value_type);
         match value_type {
             ValueType::HyperLogLog if !self.replace => {
@@ -68,6 +105,23 @@ impl Commands {
                 key.each_write(|fold, entry| writing.add(fold, entry, out))
             }
         }
+    }
+
+    /// Turns the old key of `comparison`, which the server holds, into the new one. Writes nothing unless it
+    /// [needs a patch](Comparison::needs_patch).
+    pub fn patch(&self, comparison: &Comparison<'_>, now: Moment, out: &mut impl Steps) -> Result<()> {
+        if !comparison.needs_patch() {
+            Ok(())
+        } else if patch::suits(comparison, now)? {
+            patch::write(*self, comparison, now, out)
+        } else {
+            Self { replace: true, ..*self }.write(comparison.new, out)
+        }
+    }
+
+    /// Removes a key, whatever it holds.
+    pub fn remove(&self, key: &Key<'_>, out: &mut impl Steps) -> Result<()> {
+        Self { replace: true, ..*self }.delete(key, out)
     }
 
     /// Removes a key whose time has passed, wherever [`write`](Self::write) would have given it that expiry.

@@ -22,6 +22,17 @@ pub const SWAP: &[u8] = b"\
     redis.call('RENAME',KEYS[1],KEYS[2]) \
     redis.call(ARGV[3],KEYS[2],unpack(ARGV,4))";
 
+/// Takes a list or stream, its length command, the command that adds to it, the length that it must have, and for
+/// each entry a count and that many words. A key that is longer has had these entries already.
+pub const EXTEND: &[u8] = b"\
+    local surplus=redis.call(ARGV[1],KEYS[1])-ARGV[3] \
+    if surplus<0 then return redis.error_reply('ERR a list or stream is shorter than the patch expects') end \
+    local i=4 \
+    while surplus==0 and i<#ARGV do \
+        redis.call(ARGV[2],KEYS[1],unpack(ARGV,i+1,i+ARGV[i])) \
+        i=i+ARGV[i]+1 \
+    end";
+
 /// Takes a key and its staging key, a HyperLogLog's string, and perhaps a command with a time.
 ///
 /// A new key gets the very string. `PFMERGE` would rebuild it register by register, which is slow, leaves

@@ -26,7 +26,7 @@ pub struct StepInfo {
     pub entries: u64,
     pub effect: Effect,
     pub ends_key: bool,
-    /// Whether it removes a key that has expired, which does not count among the job's keys.
+    /// Whether it removes a key that has expired or is gone, which does not count among the job's keys.
     pub deletes: bool,
     /// Whether the key's next step may be sent only once this one has been applied.
     pub holds_next: bool,

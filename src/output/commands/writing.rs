@@ -109,7 +109,7 @@ impl<'a> Writing<'a> {
 
     /// The wrapping of the next step, and the most entries that it takes.
     fn plan_step(&self) -> (Wrapping, u64) {
-        let (Commands { replace, interactive }, Shape { value_type, entries, .. }) = (self.options, *self.shape);
+        let (Commands { replace, interactive, .. }, Shape { value_type, entries, .. }) = (self.options, *self.shape);
         let expires = self.deadline.is_some();
         // Each step of a list waits for the one before, so larger steps save round trips.
         if replace || interactive && value_type == ValueType::List && entries > COMMAND_ENTRIES {
@@ -129,7 +129,7 @@ impl<'a> Writing<'a> {
     }
 
     fn begin_step(&mut self, out: &mut Buffer) {
-        let Commands { replace, interactive } = self.options;
+        let Commands { replace, interactive, .. } = self.options;
         let (value_type, is_first) = (self.shape.value_type, self.done == 0);
         (self.wrapping, self.step_entries) = self.plan_step();
         self.step.effect = match value_type {
@@ -200,7 +200,7 @@ impl<'a> Writing<'a> {
 
     fn end_step(&mut self, out: &mut Buffer) {
         self.end_command(out);
-        let Commands { replace, interactive } = self.options;
+        let Commands { replace, interactive, .. } = self.options;
         let (key, value_type, ends_key, mut digits) =
             (self.key, self.shape.value_type, self.step.ends_key, itoa::Buffer::new());
         // The command that gives the key its expiry, without the key.
