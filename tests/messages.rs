@@ -6,10 +6,11 @@ use support::{Output, Server, Workspace, newest_build};
 
 const FLAT: &str = "SET {1} 1";
 /// Every option that takes a path, and some that take other text.
-const OPTIONS: [&str; 14] = [
+const OPTIONS: [&str; 15] = [
     "--output",
     "--rejects",
     "--html",
+    "--markdown",
     "--job",
     "--server-config",
     "--cluster-nodes",

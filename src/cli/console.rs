@@ -81,7 +81,8 @@ impl Summary for Report {
 
     fn warnings(&self) -> Vec<String> {
         let about_output = self.output.iter().flat_map(|output| output.warnings.clone());
-        left_out(self.rejected).into_iter().chain(self.input_warnings().map(String::from)).chain(about_output).collect()
+        let left_out = left_out(self.rejected).into_iter().chain(self.unpriced_note());
+        left_out.chain(self.input_warnings().map(String::from)).chain(about_output).collect()
     }
 }
 

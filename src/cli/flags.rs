@@ -273,11 +273,14 @@ pub struct CapacityFlags {
     /// Also write the report as one self-contained web page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Also write the verdict and the change by prefix as Markdown, for a pull request
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
 }
 
 impl CapacityFlags {
     pub fn apply(self, job: &mut Job) {
-        overlay!(job, self: budget, baseline, max_growth, copies, html);
+        overlay!(job, self: budget, baseline, max_growth, copies, html, markdown);
     }
 }
 

@@ -17,8 +17,8 @@ pub struct Checks {
     pub max_errors: u64,
     pub min_records: Option<Count>,
     pub budget: Option<Size>,
-    /// A baseline, and the most that memory may have grown since.
-    pub growth: Option<(PathBuf, Percent)>,
+    /// A baseline, and the most that memory may have grown since, unless the change is only shown.
+    pub growth: Option<(PathBuf, Option<Percent>)>,
     /// How many loads of this size are alive at once.
     pub copies: u32,
     /// The number of records that the input is a sample of.
@@ -36,11 +36,10 @@ impl Checks {
                 .with_hint("give the number of records in the full data, such as 100M"));
         }
         let growth = match (&job.baseline, job.max_growth) {
-            (Some(path), Some(limit)) => Some((path.clone(), limit)),
-            (Some(_), None) => {
-                return Err(
-                    Error::job("--baseline does not say how much growth is too much").with_hint("add --max-growth 10%")
-                );
+            (Some(path), limit) if limit.is_some() || job.markdown.is_some() => Some((path.clone(), limit)),
+            (Some(_), _) => {
+                return Err(Error::job("--baseline does not say how much growth is too much")
+                    .with_hint("add --max-growth 10%, or --markdown FILE only to show the change"));
             }
             (None, Some(_)) => {
                 return Err(

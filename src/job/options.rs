@@ -131,6 +131,8 @@ pub struct Job {
     pub copies: Option<u32>,
     /// Where to write the report as a web page.
     pub html: Option<PathBuf>,
+    /// Where to write the verdict and the change by prefix as Markdown, for a pull request.
+    pub markdown: Option<PathBuf>,
     /// The server or cluster for `load` and `verify`. Never serialised, as it may hold a password.
     #[serde(skip_serializing)]
     pub url: Option<String>,
@@ -237,6 +239,7 @@ impl Job {
             ("since", &mut self.since),
             ("baseline", &mut self.baseline),
             ("html", &mut self.html),
+            ("markdown", &mut self.markdown),
             ("temp-dir", &mut self.temp_dir),
             ("output", &mut self.output),
         ];

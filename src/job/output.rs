@@ -17,6 +17,7 @@ pub struct Output {
     pub path: Option<PathBuf>,
     pub rejects: Option<PathBuf>,
     pub html: Option<PathBuf>,
+    pub markdown: Option<PathBuf>,
     pub overwrite: Overwrite,
     /// For the manifest and the next steps.
     pub stated: Stated,
@@ -24,9 +25,17 @@ pub struct Output {
 
 impl Output {
     pub fn of(job: &Job) -> Result<Self> {
-        publish::check_distinct(&[("-o", &job.output), ("--rejects", &job.rejects), ("--html", &job.html)])?;
+        if [&job.html, &job.markdown].into_iter().flatten().any(|path| path == Path::new("-")) {
+            return Err(Error::job("--html and --markdown cannot go to standard output").with_hint("name a file"));
+        }
+        publish::check_distinct(&[
+            ("-o", &job.output),
+            ("--rejects", &job.rejects),
+            ("--html", &job.html),
+            ("--markdown", &job.markdown),
+        ])?;
         let (path, rejects, html) = (job.output.clone(), job.rejects.clone(), job.html.clone());
-        Ok(Self { path, rejects, html, ..Self::without_files(job)? })
+        Ok(Self { path, rejects, html, markdown: job.markdown.clone(), ..Self::without_files(job)? })
     }
 
     /// For a run that writes none of the files that the job names.
@@ -42,6 +51,7 @@ impl Output {
             path: None,
             rejects: None,
             html: None,
+            markdown: None,
             overwrite: Overwrite { force: job.force, protected: read.cloned().collect() },
             stated: Stated::of(job),
         })

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 pub(super) struct Gate {
     budget: Option<Size>,
-    growth: Option<(Baseline, Percent)>,
+    growth: Option<(Baseline, Option<Percent>)>,
 }
 
 /// The fields of a report, or of a manifest, that a later run compares with.
@@ -49,7 +49,7 @@ struct Used {
 impl Gate {
     /// Reads the baseline, so that a bad one stops the job before any work.
     pub fn new(checks: &Checks, server: &Server) -> Result<Self> {
-        let read = |(path, limit): &(PathBuf, Percent)| {
+        let read = |(path, limit): &(PathBuf, Option<Percent>)| {
             Baseline::read(path, checks, server).map(|baseline| (baseline, *limit))
         };
         Ok(Self { budget: checks.budget, growth: checks.growth.as_ref().map(read).transpose()? })
@@ -63,7 +63,7 @@ impl Gate {
         let budget = self.budget.map(|budget| check_budget(report, budget));
         report.baseline = self.growth.as_ref().map(|(baseline, _)| baseline.change(report));
         let growth = report.baseline.as_ref().zip(self.growth.as_ref());
-        let growth = growth.map(|(change, (_, limit))| check_growth(change, *limit));
+        let growth = growth.and_then(|(change, (_, limit))| Some(check_growth(change, (*limit)?)));
         for verdict in [budget, growth].into_iter().flatten() {
             match verdict.and_then(|line| check_all_priced(report, line)) {
                 Ok(line) => report.passed_checks.push(line),

@@ -27,6 +27,7 @@ const NOT_FOR_VERIFY: &[&str] = &[
     "max-delete",
     "rejects",
     "html",
+    "markdown",
     "budget",
     "project",
     "baseline",

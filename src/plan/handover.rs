@@ -55,6 +55,8 @@ pub fn build_job(planned: &Job) -> Job {
         budget: planned.budget.map(|limit| Size(storable(limit.0))),
         memory: planned.memory.map(|limit| Size(storable(limit.0))),
         html: None,
+        markdown: None,
+        baseline: planned.baseline.clone().filter(|_| planned.max_growth.is_some()),
         db: named_database(planned),
         url: None,
         ..planned.clone()

@@ -98,7 +98,7 @@ pub fn plan(job: &Job, job_file: Option<&Path>, control: &Control) -> Result<Pla
 
 fn job_destination(path: &Path, output: &Output) -> Result<Destination> {
     let absolute = |path: &Path| std::path::absolute(path).ok();
-    if [&output.html, &output.rejects, &output.path]
+    if [&output.html, &output.markdown, &output.rejects, &output.path]
         .into_iter()
         .flatten()
         .any(|other| absolute(other) == absolute(path))

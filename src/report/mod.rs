@@ -1,8 +1,11 @@
-//! What a job tells its user. The `result` prints as `text`, as JSON or as `html`.
+//! What a job tells its user. The `result` prints as `text`, as JSON, as `html` or as `markdown`.
 
 mod context;
+mod files;
 mod html;
+mod markdown;
 mod parts;
+mod prefixes;
 mod result;
 mod terminal;
 mod text;
@@ -11,7 +14,8 @@ pub use crate::forecast::{Bar, MemoryReport, Spread, Usage};
 pub use crate::model::EncodingReport;
 pub use crate::output::{Delivery, ShardFile};
 pub(crate) use context::Context;
-pub(crate) use html::{ChartedCandidate, Page};
+pub(crate) use files::Page;
+pub(crate) use html::ChartedCandidate;
 pub(crate) use parts::{counted, percent};
 pub(crate) use result::VERSION;
 pub use result::{

@@ -21,15 +21,51 @@ pub fn percent(part: u64, whole: u64) -> String {
     format!("{share:.decimals$}%")
 }
 
+/// The change from `before` to `now`, such as `+12.5%`.
+pub fn difference(before: u64, now: u64) -> String {
+    match (before, now) {
+        _ if before == now => "0%".into(),
+        (0, _) => "new".into(),
+        _ => format!("{}{}", if now < before { '-' } else { '+' }, percent(now.abs_diff(before), before)),
+    }
+}
+
 impl Report {
+    /// Whether the keys come from dumps, and not from records.
+    pub(super) fn is_of_dump(&self) -> bool {
+        self.layouts.is_empty()
+    }
+
+    /// The bytes for each record, or for each key of a dump, and which of the two it is.
+    pub(super) fn bytes_for_each(&self, memory: &MemoryReport) -> (f64, &'static str) {
+        if !self.is_of_dump() {
+            return (memory.bytes_per_record, "record");
+        }
+        let keys = self.keys - self.unpriced.iter().map(|unpriced| unpriced.keys).sum::<u64>();
+        (memory.usage.used_bytes as f64 / (keys * u64::from(self.copies)).max(1) as f64, "key")
+    }
+
+    /// What a move to `target` does to the memory, if the job has a server of its own and the report has others.
+    pub(super) fn price_of_moving(&self, target: Target) -> Option<String> {
+        let own = self.memory.get(&self.context.target?).filter(|_| self.memory.len() > 1)?;
+        Some(difference(own.usage.used_bytes, self.memory[&target].usage.used_bytes))
+    }
+
     /// Those of the [`input_notes`](Self::input_notes) that point to a likely mistake, such as a misspelt field.
     pub fn input_warnings(&self) -> impl Iterator<Item = &str> {
         crate::data::batch::warnings(&self.input_notes)
     }
 
     pub(super) fn summary(&self) -> String {
-        let mut parts = vec![counted(self.records, "record")];
         let if_any = |count: u64, what: &str| (count > 0).then(|| format!("{} {what}", Count(count)));
+        if self.is_of_dump() {
+            let keys = format!("{} ({} without a TTL)", counted(self.keys, "key"), Count(self.keys_without_ttl));
+            let left_out = [if_any(self.filtered, "filtered out"), if_any(self.expired, "expired and left out")];
+            let duplicates = (self.duplicates > 0).then(|| counted(self.duplicates, "duplicate"));
+            return Vec::from_iter([keys].into_iter().chain(left_out.into_iter().flatten()).chain(duplicates))
+                .join(", ");
+        }
+        let mut parts = vec![counted(self.records, "record")];
         parts.extend([if_any(self.rejected, "rejected"), if_any(self.filtered, "filtered")].into_iter().flatten());
         parts.extend((self.cells_left_out > 0).then(|| counted(self.cells_left_out, "cell") + " left out"));
         let unit = if self.duplicates > 0 { " (fields, members or values)" } else { "" };
@@ -75,15 +111,16 @@ impl Report {
         let row = |(target, memory): (Target, &MemoryReport)| {
             let usage = memory.usage;
             let mut row = vec![self.marked_name(target), Size(usage.used_bytes).to_string()];
+            row.extend(self.price_of_moving(target));
             row.extend(has_ranges.then(|| usage.range_bytes.map_or("-".into(), span)));
-            row.extend([format!("{:.1} B", memory.bytes_per_record), Size(usage.peak_bytes).to_string()]);
+            row.extend([format!("{:.1} B", self.bytes_for_each(memory).0), Size(usage.peak_bytes).to_string()]);
             row.extend([span(usage.rss_bytes), Size(usage.provision_bytes).to_string()]);
             row
         };
-        let mut head = vec!["target", "used", "per record", "peak", "RSS", "provision"];
-        if has_ranges {
-            head.insert(2, "range");
-        }
+        let mut head = vec!["target", "used"];
+        head.extend(self.context.target.and_then(|own| self.price_of_moving(own)).map(|_| "change"));
+        head.extend(has_ranges.then_some("range"));
+        head.extend([if self.is_of_dump() { "per key" } else { "per record" }, "peak", "RSS", "provision"]);
         Grid { head, text_columns: 1, rows: self.targets().map(row).collect() }
     }
 

@@ -10,15 +10,27 @@ use crate::output::Delivery;
 use crate::target::Target;
 use std::fmt::{self, Formatter};
 
+/// The rows of prefixes in the summary of a dump, and in a summary that has other things to say.
+const MAIN_ROWS: usize = 8;
+const SIDE_ROWS: usize = 4;
+
 /// `{}` is the summary, and `{:#}` the whole report.
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.summary())?;
         write_sentences(f, &self.input_notes)?;
+        write_sentences(f, self.unpriced_note())?;
         match self.leading() {
             Some((target, memory)) if f.alternate() => self.write_all_memory(f, target, memory)?,
             Some((target, memory)) => self.write_memory(f, target, memory)?,
             None => {}
+        }
+        if let Some(change) = &self.baseline {
+            let table = change.table(if f.alternate() { usize::MAX } else { SIDE_ROWS });
+            writeln!(f, "\n{}", change.summary())?;
+            if !table.rows.is_empty() {
+                table.fmt(f)?;
+            }
         }
         if !self.advice.is_empty() {
             writeln!(f, "\nAdvice")?;
@@ -37,6 +49,9 @@ impl Report {
         if self.output.is_some() || self.memory.is_empty() || self.keys == 0 {
             return None;
         }
+        if self.is_of_dump() {
+            return Some("--keys FILE lists each key's memory, and `rdbforge build --target` converts the dump.");
+        }
         let can_be_built = self.failed_checks.is_empty() && self.projection.is_none();
         match (can_be_built, self.context.can_be_planned) {
             (true, true) => {
@@ -51,11 +66,15 @@ impl Report {
     fn write_memory(&self, f: &mut Formatter<'_>, target: Target, memory: &MemoryReport) -> fmt::Result {
         let Usage { used_bytes, range_bytes, provision_bytes, .. } = memory.usage;
         let range = range_bytes.map(|range| format!(" (range {})", span(range))).unwrap_or_default();
-        let (used, each, provision) = (Size(used_bytes), memory.bytes_per_record, Size(provision_bytes));
+        let (used, (each, unit), provision) = (Size(used_bytes), self.bytes_for_each(memory), Size(provision_bytes));
+        if self.is_of_dump() && self.has_prefixes() {
+            let rows = if self.output.is_some() { SIDE_ROWS } else { MAIN_ROWS };
+            write!(f, "\n{}", self.prefix_table(target, rows))?;
+        }
         writeln!(f, "\n{}", self.scope())?;
         write_sentences(
             f,
-            [format!("{used}{range} on {target}, {each:.1} B a record. Provision {provision} of RAM.")],
+            [format!("{used}{range} on {target}, {each:.1} B a {unit}. Provision {provision} of RAM.")],
         )?;
         self.write_other_targets(f, target)?;
         write_sentences(f, self.shard_summary(target).into_iter().chain(self.projection_note()))?;
@@ -65,9 +84,16 @@ impl Report {
     /// Several to a line, in columns.
     fn write_other_targets(&self, f: &mut Formatter<'_>, leading: Target) -> fmt::Result {
         let others = self.targets().filter(|(target, _)| *target != leading);
-        let rows =
-            others.map(|(target, memory)| vec![self.marked_name(target), Size(memory.usage.used_bytes).to_string()]);
-        let table = Grid { head: vec![""; 2], text_columns: 1, rows: rows.collect() }.to_string();
+        let rows = others.map(|(target, memory)| {
+            let cells = [self.marked_name(target), Size(memory.usage.used_bytes).to_string()];
+            cells.into_iter().chain(self.price_of_moving(target)).collect()
+        });
+        let table = Grid {
+            head: vec![""; 2 + usize::from(self.price_of_moving(leading).is_some())],
+            text_columns: 1,
+            rows: rows.collect(),
+        }
+        .to_string();
         let cells: Vec<_> = table.lines().skip(1).collect();
         let Some(first) = cells.first() else { return Ok(()) };
         let mut lines: Vec<_> = cells.chunks(WIDTH / (first.len() + 2)).map(|line| line.join("  ")).collect();
@@ -79,6 +105,12 @@ impl Report {
     }
 
     fn write_all_memory(&self, f: &mut Formatter<'_>, target: Target, memory: &MemoryReport) -> fmt::Result {
+        if self.has_prefixes() {
+            write!(f, "\nPrefixes on {target}\n{}", self.prefix_table(target, usize::MAX))?;
+        }
+        if !self.databases.is_empty() {
+            write!(f, "\n{}", self.database_table(target))?;
+        }
         write!(f, "\n{}\n{}", self.scope(), self.target_table())?;
         write_sentences(f, self.footnote())?;
         write_sentences(f, self.projection_note())?;

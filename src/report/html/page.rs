@@ -18,11 +18,15 @@ const HEAD: &str = r#"<!doctype html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>Capacity report</title>"#;
 
+/// The most rows in a table of prefixes.
+const PREFIX_ROWS: usize = 25;
+
 pub fn render(report: &Report, candidates: &[ChartedCandidate]) -> String {
     let layouts: String = report.layouts.iter().map(|layout| format!("<code>{}</code>", Escaped(layout))).collect();
     let banners = [
         paragraphs("bad", &report.failed_checks),
         paragraphs("good", &report.passed_checks),
+        paragraphs("note", report.unpriced_note()),
         paragraphs("note", report.projection_note().filter(|_| !report.memory.is_empty())),
     ];
     let figures = report.leading().map(|(target, memory)| {
@@ -52,12 +56,12 @@ fn paragraphs(class: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -> 
 }
 
 fn tiles(report: &Report, target: Target, memory: &MemoryReport) -> String {
-    let usage = memory.usage;
+    let (usage, (each, unit)) = (memory.usage, report.bytes_for_each(memory));
     let on =
         if report.context.target.is_none() { "the most of any that it loads on".into() } else { "once settled".into() };
     let tiles = [
         (format!("Used on {target}"), Size(usage.used_bytes).to_string(), usage.range_bytes.map_or(on, span)),
-        ("Per record".into(), format!("{:.1} B", memory.bytes_per_record), {
+        (format!("Per {unit}"), format!("{each:.1} B"), {
             format!("{} of it is payload", percent(memory.payload_bytes, usage.used_bytes))
         }),
         ("Peak while loading".into(), Size(usage.peak_bytes).to_string(), format!("RSS {}", span(usage.rss_bytes))),
@@ -87,6 +91,17 @@ fn cards(report: &Report, target: Target, memory: &MemoryReport, candidates: &[C
         let body = charts::candidates(candidates) + &table(&candidate_table(candidates), Some(1));
         cards.push(card("wide", "Layouts", "Lower and further left is better.", &body));
     }
+    if let Some(change) = &report.baseline {
+        let changes = change.table(PREFIX_ROWS);
+        let body = if changes.rows.is_empty() { String::new() } else { table(&changes, Some(0)) };
+        cards.push(card("wide changes", "Change", &format!("{}.", change.summary()), &body));
+    }
+    if report.has_prefixes() {
+        cards.push(card("wide prefixes", "Prefixes", &on, &prefixes(report, target)));
+    }
+    if !report.databases.is_empty() {
+        cards.push(card("", "Databases", &on, &table(&report.database_table(target), None)));
+    }
     let shares = format!("The shares are those of {target}. {}", report.footnote().unwrap_or_default());
     cards.push(card("", "Where the bytes go", &shares, &(charts::parts(report) + &legend(memory))));
     if !report.growth.is_empty() {
@@ -110,6 +125,17 @@ fn cards(report: &Report, target: Target, memory: &MemoryReport, candidates: &[C
     cards
 }
 
+/// The table of prefixes, with a bar below each.
+fn prefixes(report: &Report, target: Target) -> String {
+    let grid = report.prefix_table(target, PREFIX_ROWS);
+    let mut bytes = Vec::from_iter(report.prefixes_on(target).iter().map(|prefix| prefix.memory[&target].used_bytes));
+    let last_row = bytes.split_off(grid.rows.len() - 1).iter().sum();
+    bytes.push(last_row);
+    let most = bytes.iter().copied().fold(1, u64::max) as f64;
+    let bar = |bytes: &u64| format!("<i class=\"bar\" style=\"width:{:.1}%\"></i>", 100.0 * *bytes as f64 / most);
+    table_with(&grid, Some(0), &Vec::from_iter(bytes.iter().map(bar)))
+}
+
 fn legend(memory: &MemoryReport) -> String {
     let parts = memory.parts().into_iter().enumerate().filter(|(_, (_, bytes))| *bytes > 0);
     let entry = |(colour, (name, bytes))| {
@@ -128,25 +154,25 @@ fn candidate_table(candidates: &[ChartedCandidate]) -> Grid {
 
 /// The column `long` holds users' text, which may wrap.
 fn table(table: &Grid, long: Option<usize>) -> String {
-    let cell = |tag: &str, column: usize, text: &str| {
-        let class = if long == Some(column) {
-            "text long"
-        } else if column < table.text_columns {
-            "text"
-        } else {
-            ""
+    table_with(table, long, &[])
+}
+
+/// As [`table`], with each row's `markup` after its long text.
+fn table_with(table: &Grid, long: Option<usize>, markup: &[String]) -> String {
+    let cell = |tag: &str, column: usize, text: &str, markup: &str| {
+        let (class, markup) = match column {
+            _ if long == Some(column) => ("text long", markup),
+            _ if column < table.text_columns => ("text", ""),
+            _ => ("", ""),
         };
-        format!("<{tag} class=\"{class}\">{}</{tag}>", Escaped(text))
+        format!("<{tag} class=\"{class}\">{}{markup}</{tag}>", Escaped(text))
     };
-    let head: String = table.head.iter().enumerate().map(|(column, name)| cell("th", column, name)).collect();
-    let row = |row: &Vec<String>| {
-        format!(
-            "<tr>{}</tr>\n",
-            row.iter().enumerate().map(|(column, text)| cell("td", column, text)).collect::<String>()
-        )
+    let head: String = table.head.iter().enumerate().map(|(column, name)| cell("th", column, name, "")).collect();
+    let row = |(index, row): (usize, &Vec<String>)| {
+        let markup = markup.get(index).map_or("", String::as_str);
+        let cells: String = row.iter().enumerate().map(|(column, text)| cell("td", column, text, markup)).collect();
+        format!("<tr>{cells}</tr>\n")
     };
-    format!(
-        "<div class=\"scroll\"><table><tr>{head}</tr>\n{}</table></div>",
-        table.rows.iter().map(row).collect::<String>()
-    )
+    let rows: String = table.rows.iter().enumerate().map(row).collect();
+    format!("<div class=\"scroll\"><table><tr>{head}</tr>\n{rows}</table></div>")
 }
