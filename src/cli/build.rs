@@ -1,5 +1,6 @@
 use crate::console::{Console, Outcome, Trouble};
 use crate::flags::BuildFlags;
+use rdbforge::MaxDelete;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
@@ -14,12 +15,26 @@ pub struct Args {
     output: Option<PathBuf>,
     #[command(flatten)]
     job: BuildFlags,
+    /// With --format resp, write only the commands that turn this dump's data into the job's
+    #[arg(long, help_heading = "Refreshing", value_name = "DUMP")]
+    since: Option<PathBuf>,
+    /// With --since, refuse to delete more of the dump's keys, or of their entries [default: 20%]
+    #[arg(long, help_heading = "Refreshing", value_name = "N|P%")]
+    max_delete: Option<MaxDelete>,
 }
 
 impl Args {
     pub fn run(self, console: &Console) -> Outcome {
         let mut job = self.job.job()?;
         job.output = self.output.or(job.output);
+        (job.since, job.max_delete) = (self.since.or(job.since), self.max_delete.or(job.max_delete));
+        if self.max_delete.is_some() && job.since.is_none() {
+            let hint = Some("add --since, or leave it out".into());
+            return Err(Trouble {
+                message: "--max-delete limits a patch, and this build deletes nothing".into(),
+                hint,
+            });
+        }
         let to_stdout = job.output.as_deref() == Some(Path::new("-"));
         if to_stdout && io::stdout().is_terminal() {
             let hint = Some("pipe it into redis-cli --pipe, or name a file with -o".into());

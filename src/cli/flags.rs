@@ -113,21 +113,8 @@ pub struct JobFlags {
     #[arg(long, help_heading = "Input")]
     no_mmap: bool,
 
-    /// Take only the keys that match this pattern, such as 'user:*'; may be repeated
-    #[arg(long = "match", help_heading = "Dumps", value_name = "GLOB")]
-    r#match: Vec<String>,
-    /// Leave the keys that match this pattern; may be repeated
-    #[arg(long, help_heading = "Dumps", value_name = "GLOB")]
-    exclude: Vec<String>,
-    /// Take only this database of a dump [default: all]
-    #[arg(long, help_heading = "Dumps", value_name = "N")]
-    from_db: Option<u32>,
-    /// What becomes of a key that is in two dumps [default: error]
-    #[arg(long, help_heading = "Dumps", value_name = "RULE", value_parser = choice::<OnConflict>(["error", "first", "last"]))]
-    on_conflict: Option<OnConflict>,
-    /// Leave this out of a dump; may be repeated
-    #[arg(long, help_heading = "Dumps", value_name = "WHAT", value_delimiter = ',', value_parser = choice::<Feature>(["modules", "arrays", "functions", "field-ttls", "stream-extras"]))]
-    drop: Vec<Feature>,
+    #[command(flatten)]
+    dumps: DumpFlags,
     /// The target has the modules that wrote the dump, so copy their data
     #[arg(long, help_heading = "Dumps")]
     keep_modules: bool,
@@ -168,15 +155,8 @@ pub struct JobFlags {
     #[arg(long, help_heading = "Expiry", value_name = "DURATION")]
     ttl_jitter: Option<Duration>,
 
-    /// Threads to use [default: one for each core]
-    #[arg(long, help_heading = "Resources", value_name = "N")]
-    threads: Option<usize>,
-    /// The most memory for this process; past it, records spill to disk [default: half of what is available]
-    #[arg(long, help_heading = "Resources", value_name = "SIZE")]
-    memory: Option<Size>,
-    /// Where records spill [default: beside the output, or else $TMPDIR or /var/tmp]
-    #[arg(long, help_heading = "Resources", value_name = "DIR")]
-    temp_dir: Option<PathBuf>,
+    #[command(flatten)]
+    resources: ResourceFlags,
 }
 
 impl JobFlags {
@@ -194,10 +174,57 @@ impl JobFlags {
             (job.ttl, job.expire_at) = (self.ttl, self.expire_at);
         }
         overlay!(job, self: inputs, layouts, force, input_format, delimiter, encoding, no_mmap, max_errors, rejects, min_records);
-        overlay!(job, self: target, server_config, allocator, db, ttl_jitter, threads, memory, temp_dir);
-        overlay!(job, self: r#match, exclude, from_db, on_conflict, drop, keep_modules, base);
-        crate::allocator::suit(job.memory);
+        overlay!(job, self: target, server_config, allocator, db, ttl_jitter);
+        overlay!(job, self: keep_modules, base);
+        self.dumps.apply(&mut job);
+        self.resources.apply(&mut job);
         Ok(job)
+    }
+}
+
+/// What to take from dumps.
+#[derive(clap::Args)]
+pub struct DumpFlags {
+    /// Take only the keys that match this pattern, such as 'user:*'; may be repeated
+    #[arg(long = "match", help_heading = "Dumps", value_name = "GLOB")]
+    r#match: Vec<String>,
+    /// Leave the keys that match this pattern; may be repeated
+    #[arg(long, help_heading = "Dumps", value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Take only this database of a dump [default: all]
+    #[arg(long, help_heading = "Dumps", value_name = "N")]
+    from_db: Option<u32>,
+    /// What becomes of a key that is in two dumps [default: error]
+    #[arg(long, help_heading = "Dumps", value_name = "RULE", value_parser = choice::<OnConflict>(["error", "first", "last"]))]
+    on_conflict: Option<OnConflict>,
+    /// Leave this out of a dump; may be repeated
+    #[arg(long, help_heading = "Dumps", value_name = "WHAT", value_delimiter = ',', value_parser = choice::<Feature>(["modules", "arrays", "functions", "field-ttls", "stream-extras"]))]
+    drop: Vec<Feature>,
+}
+
+impl DumpFlags {
+    pub fn apply(self, job: &mut Job) {
+        overlay!(job, self: r#match, exclude, from_db, on_conflict, drop);
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ResourceFlags {
+    /// Threads to use [default: one for each core]
+    #[arg(long, help_heading = "Resources", value_name = "N")]
+    threads: Option<usize>,
+    /// The most memory for this process; past it, records spill to disk [default: half of what is available]
+    #[arg(long, help_heading = "Resources", value_name = "SIZE")]
+    memory: Option<Size>,
+    /// Where records spill [default: beside the output, or else $TMPDIR or /var/tmp]
+    #[arg(long, help_heading = "Resources", value_name = "DIR")]
+    temp_dir: Option<PathBuf>,
+}
+
+impl ResourceFlags {
+    pub fn apply(self, job: &mut Job) {
+        overlay!(job, self: threads, memory, temp_dir);
+        crate::allocator::suit(job.memory);
     }
 }
 

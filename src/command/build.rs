@@ -3,6 +3,7 @@
 use crate::base::control::Control;
 use crate::base::error::Result;
 use crate::base::workers::Turn;
+use crate::compare::{Changes, Scope, Tallier};
 use crate::data::batch::Source;
 use crate::data::consumer::Consumer;
 use crate::data::key::Key;
@@ -26,10 +27,12 @@ pub(crate) fn build_from(setup: &Setup, source: &mut dyn Source) -> Result<Repor
     let mut meter = Meter::new(setup)?;
     let page = Page::new(&setup.output)?;
     let dataset = meter.ingest(source)?;
+    let changes = setup.output.is_patch.then(|| count_changes(&dataset)).transpose()?;
+    let building = Building { dataset: &dataset, meter: &meter, changes };
     let report = match place {
-        OutputPlace::File(destination) => write_file(&dataset, &meter, &destination),
-        OutputPlace::Folder(folder) => write_folder(&dataset, &meter, &folder),
-        OutputPlace::Stdout => write_stdout(&dataset, &meter),
+        OutputPlace::File(destination) => building.write_file(&destination),
+        OutputPlace::Folder(folder) => building.write_folder(&folder),
+        OutputPlace::Stdout => building.write_stdout(),
     }?;
     page.publish(&report, &[])?;
     Ok(report)
@@ -53,46 +56,65 @@ impl<'a> OutputPlace<'a> {
     }
 }
 
-fn write_and_report<S: Sink>(dataset: &Dataset<'_>, meter: &Meter<'_>, sink: S) -> Result<(S, Report)> {
-    let sink = Mutex::new(sink);
-    let drained = output::write(dataset, &sink, meter)?;
-    Ok((sink.into_inner().unwrap(), meter.report(&dataset.intake, &meter.tally(&dataset.intake, drained))?))
+/// A pass ahead of a patch, so that one which would delete too much is refused before any of it is written.
+fn count_changes(dataset: &Dataset<'_>) -> Result<Changes> {
+    let setup = dataset.setup;
+    let tallier =
+        Tallier { resources: &setup.resources, scope: Scope::of(&setup.output, setup.layouts()), examples: 0 };
+    let changes = tallier.total(dataset.drain("comparing", &tallier)?.1).changes;
+    changes.check_deletions(setup.output.max_delete).map(|()| changes)
 }
 
-fn write_file(dataset: &Dataset<'_>, meter: &Meter<'_>, destination: &Destination) -> Result<Report> {
-    let (setup, pending) = (dataset.setup, destination.create_file()?);
-    let file = pending.file().try_clone().map_err(|cause| pending.write_error(cause))?;
-    let file = DataFile::new(file, destination.shown.clone(), Frame::of(setup));
-    let (file, mut report) = write_and_report(dataset, meter, file)?;
-    if report.failed_checks.is_empty() {
-        let written = [file.finish()?];
-        report.output = Some(output::delivery(setup, &report, &destination.shown, &written, None));
-        output::check_alive(setup, &written)?;
-        pending.publish()?;
-    }
-    Ok(report)
+/// A job whose input has been read.
+struct Building<'a> {
+    dataset: &'a Dataset<'a>,
+    meter: &'a Meter<'a>,
+    changes: Option<Changes>,
 }
 
-fn write_folder(dataset: &Dataset<'_>, meter: &Meter<'_>, folder: &Folder<'_>) -> Result<Report> {
-    let (files, mut report) = write_and_report(dataset, meter, folder.create()?)?;
-    if report.failed_checks.is_empty() {
-        let (pending, shards) = files.finish()?;
-        folder.assemble(pending, &shards, &mut report)?;
+impl Building<'_> {
+    fn write_and_report<S: Sink>(&self, sink: S) -> Result<(S, Report)> {
+        let sink = Mutex::new(sink);
+        let drained = output::write(self.dataset, &sink, self.meter)?;
+        let report = self.meter.report(&self.dataset.intake, &self.meter.tally(&self.dataset.intake, drained))?;
+        Ok((sink.into_inner().unwrap(), Report { changes: self.changes, ..report }))
     }
-    Ok(report)
-}
 
-/// What has gone to standard output cannot be taken back, so a first pass finds every fault.
-fn write_stdout(dataset: &Dataset<'_>, meter: &Meter<'_>) -> Result<Report> {
-    let mut report = meter.measure(dataset)?;
-    if report.failed_checks.is_empty() {
-        output::check_alive_ahead(dataset.setup)?;
-        let stdout = Mutex::new(Stdout::begin(Frame::of(dataset.setup))?);
-        output::write(dataset, &stdout, &Nobody)?;
-        let Stdout(written) = stdout.into_inner().unwrap();
-        report.output = Some(output::delivery(dataset.setup, &report, Path::new("-"), &[written], None));
+    fn write_file(&self, destination: &Destination) -> Result<Report> {
+        let (setup, pending) = (self.dataset.setup, destination.create_file()?);
+        let file = pending.file().try_clone().map_err(|cause| pending.write_error(cause))?;
+        let file = DataFile::new(file, destination.shown.clone(), Frame::of(setup));
+        let (file, mut report) = self.write_and_report(file)?;
+        if report.failed_checks.is_empty() {
+            let written = [file.finish()?];
+            report.output = Some(output::delivery(setup, &report, &destination.shown, &written, None));
+            output::check_alive(setup, &written)?;
+            pending.publish()?;
+        }
+        Ok(report)
     }
-    Ok(report)
+
+    fn write_folder(&self, folder: &Folder<'_>) -> Result<Report> {
+        let (files, mut report) = self.write_and_report(folder.create()?)?;
+        if report.failed_checks.is_empty() {
+            let (pending, shards) = files.finish()?;
+            folder.assemble(pending, &shards, &mut report)?;
+        }
+        Ok(report)
+    }
+
+    /// What has gone to standard output cannot be taken back, so a first pass finds every fault.
+    fn write_stdout(&self) -> Result<Report> {
+        let mut report = Report { changes: self.changes, ..self.meter.measure(self.dataset)? };
+        if report.failed_checks.is_empty() {
+            output::check_alive_ahead(self.dataset.setup)?;
+            let stdout = Mutex::new(Stdout::begin(Frame::of(self.dataset.setup))?);
+            output::write(self.dataset, &stdout, &Nobody)?;
+            let Stdout(written) = stdout.into_inner().unwrap();
+            report.output = Some(output::delivery(self.dataset.setup, &report, Path::new("-"), &[written], None));
+        }
+        Ok(report)
+    }
 }
 
 /// The consumer that wants nothing.

@@ -10,7 +10,7 @@ use crate::data::lifetime::Lifetime;
 use crate::data::value::{Entry, ValueType};
 
 impl Comparison<'_> {
-    /// Such as `fields: 1 added, 2 removed; "name" is written, "age" is removed`. Empty if nothing differs.
+    /// Such as `fields: 1 added, 2 removed ("name" is new, "age" is gone)`. Empty if nothing differs.
     /// It names fields and members, and never shows a value.
     pub fn describe(&self) -> Result<String> {
         let of_expiry = (self.expiry == ExpiryChange::Changed)
@@ -69,6 +69,18 @@ impl Comparison<'_> {
         let words = examples.into_iter().filter_map(|(field, what)| Some(format!("{} {what}", excerpt(&field?))));
         Ok(Vec::from_iter(words).join(", "))
     }
+}
+
+/// A key that only one side has.
+pub fn key(key: &Key<'_>) -> String {
+    let size = match key.shape.value_type {
+        _ if key.extras.is_some_and(|extras| extras.opaque.is_some()) => return stored_type(key).into(),
+        ValueType::String | ValueType::Bitmap | ValueType::HyperLogLog => {
+            format!("bytes: {}", Count(key.shape.values.bytes))
+        }
+        other => format!("{}: {}", noun(other), Count(key.shape.entries)),
+    };
+    format!("{} ({size})", stored_type(key))
 }
 
 fn noun(value_type: ValueType) -> &'static str {

@@ -13,12 +13,16 @@ mod comparison;
 mod describe;
 mod entries;
 mod marks;
+mod scope;
 mod sequence;
 mod stream_state;
 mod string;
+mod tally;
 #[cfg(test)]
 mod tests;
 
 pub use changes::{Changes, EntryCounts};
 pub use comparer::Comparer;
 pub use comparison::{Comparison, ExpiryChange, ValueChange};
+pub use scope::Scope;
+pub use tally::{Findings, KeyChange, Tallier};

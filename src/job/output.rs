@@ -1,5 +1,6 @@
 //! The form in which a job's keys reach a server, and the files that the job writes.
 
+use super::deletion::MaxDelete;
 use super::formats::OutputFormat;
 use super::options::Job;
 use super::stated::Stated;
@@ -13,6 +14,9 @@ pub struct Output {
     pub replace: bool,
     /// Whether `load` may add to counters, lists, streams and appended strings that exist.
     pub merge: bool,
+    /// Whether only what differs from an old dump is written.
+    pub is_patch: bool,
+    pub max_delete: MaxDelete,
     /// Where a build goes.
     pub path: Option<PathBuf>,
     pub rejects: Option<PathBuf>,
@@ -44,10 +48,13 @@ impl Output {
             return Err(Error::job("the job has both replace and merge").with_hint("give one of them"));
         }
         let read = job.all_inputs().chain(&job.server_config).chain(&job.cluster_nodes).chain(&job.baseline);
+        let read = read.chain(&job.base).chain(&job.since);
         Ok(Self {
             format: job.format.unwrap_or_default(),
             replace: job.replace,
             merge: job.merge,
+            is_patch: job.since.is_some(),
+            max_delete: job.max_delete.unwrap_or_default(),
             path: None,
             rejects: None,
             html: None,
@@ -61,7 +68,14 @@ impl Output {
     pub fn path_to_build(&self, is_folder: bool) -> Result<&Path> {
         let refuse = |what: &str, hint: &str| Err(Error::job(what).with_hint(hint));
         let Some(path) = self.path.as_deref() else { return refuse("the job has no output", "add -o dump.rdb") };
-        if self.replace && self.format.is_dump() {
+        if self.is_patch && self.format != OutputFormat::Resp {
+            refuse(
+                "--since writes a difference, and only plain commands can change part of a key",
+                "add --format resp; to keep a dump's other keys in a new dump, use --base",
+            )
+        } else if self.is_patch && self.merge {
+            refuse("--since makes the keys exactly the job's, and --merge adds to them", "give one of them")
+        } else if self.replace && self.format.is_dump() {
             refuse(
                 "--replace is for commands, and a dump replaces all that a server holds",
                 "add --format resp to swap single keys, or use --force to replace an existing output",

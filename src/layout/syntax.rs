@@ -76,11 +76,13 @@ impl Layout {
 
     /// `false` if their keys begin with different text, and so are never the same.
     pub fn may_share_keys(&self, other: &Self) -> bool {
-        let [ours, theirs] = [self, other].map(|layout| match layout.key.0.first() {
-            Some(Part::Literal(start)) => &start[..],
-            _ => &[],
-        });
+        let [ours, theirs] = [self, other].map(Self::key_start);
         ours.starts_with(theirs) || theirs.starts_with(ours)
+    }
+
+    /// The text that all its keys begin with, which may be empty.
+    pub fn key_start(&self) -> &[u8] {
+        if let Some(Part::Literal(start)) = self.key.0.first() { start } else { &[] }
     }
 
     /// All its arguments.

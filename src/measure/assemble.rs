@@ -112,6 +112,7 @@ fn blank(servers: &Servers<'_>, intake: &Intake, tally: &Tally) -> Report {
         baseline: None,
         passed_checks: Vec::new(),
         failed_checks: Vec::new(),
+        changes: None,
         output: None,
         growth: Vec::new(),
         context: Context::of(setup),

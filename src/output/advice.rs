@@ -6,7 +6,7 @@ use super::delivery::{Delivery, Summary};
 use super::expiry::empty_after;
 use super::file::Written;
 use super::manifest;
-use crate::base::units::{Count, Size};
+use crate::base::units::{Count, Moment, Size};
 use crate::format::words::shell;
 use crate::job::{Deployment, OutputFormat, shell_path};
 use crate::pipeline::Setup;
@@ -24,6 +24,7 @@ const NOT_FOR_VERIFY: &[&str] = &[
     "merge",
     "sync",
     "swap",
+    "since",
     "max-delete",
     "rejects",
     "html",
@@ -60,6 +61,7 @@ pub fn delivery(
         bytes: shards.iter().map(|shard| shard.bytes).sum(),
         commands: (!advice.format.is_dump()).then(|| shards.iter().map(|shard| shard.counts.commands).sum()),
         empty_after: empty_after(setup, shards),
+        send_before: advice.due(),
         warnings: advice.warnings(),
         next_steps: advice.steps(new_cluster),
         brief_steps: NextSteps { is_brief: true, ..advice }.steps(new_cluster),
@@ -226,8 +228,16 @@ impl NextSteps<'_> {
         ]
     }
 
+    fn due(&self) -> Option<Moment> {
+        self.shards.iter().filter_map(|shard| shard.counts.due).min().map(Moment)
+    }
+
     fn pipe(&self) -> Vec<String> {
         let effect = match harm_of_repeating(self.setup.layouts()) {
+            _ if self.setup.output.is_patch => {
+                let due = self.due().map(|due| format!(" Send it before {due}, when the first of those keys expires."));
+                format!("The keys must be as in the dump of --since.{} It can be sent again.", due.unwrap_or_default())
+            }
             _ if self.setup.output.replace || self.format == OutputFormat::Restore => {
                 "Each key replaces the one of its name.".into()
             }
@@ -269,7 +279,7 @@ impl NextSteps<'_> {
             (_, Some(master)) => format!("--url {}", shell(format!("redis://{master}").as_bytes())),
             (_, None) => "--url redis://HOST:PORT".to_owned(),
         });
-        let merged = if self.format == OutputFormat::Resp && !output.replace {
+        let merged = if self.format == OutputFormat::Resp && !output.replace && !output.is_patch {
             " Add --merged if the keys held data before."
         } else {
             ""

@@ -17,6 +17,9 @@ pub struct Delivery {
     /// The moment after which it restores empty.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub empty_after: Option<Moment>,
+    /// With `--since`, the moment by which it must be sent, since keys that it builds on expire then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub send_before: Option<Moment>,
     /// What the server's configuration shows will go wrong.
     pub warnings: Vec<String>,
     /// How to get it into a server. A step's commands follow it on lines of their own.

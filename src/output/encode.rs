@@ -1,8 +1,11 @@
 //! The choice of an encoder for each output format.
 
 use super::commands::Commands;
+use super::file::Frame;
+use super::patch::Patcher;
 use super::rdb::RdbEncoder;
 use super::restore::RestoreEncoder;
+use super::select::Selecting;
 use super::writer::{Encoder, Sink, Writer};
 use crate::base::error::Result;
 use crate::data::consumer::Consumer;
@@ -24,15 +27,26 @@ pub fn write<C: Consumer>(
         also: &C,
     ) -> Result<(Totals, Vec<C::State>)> {
         let writer = Writer::new(encoder, sink, dataset.setup.resources.piece() as usize);
-        let (totals, states) = dataset.drain("writing", &(also, &writer))?;
+        drain(dataset, also, &writer)
+    }
+    fn drain<C: Consumer>(dataset: &Dataset<'_>, also: &C, writer: &impl Consumer) -> Result<(Totals, Vec<C::State>)> {
+        let (totals, states) = dataset.drain("writing", &(also, writer))?;
         Ok((totals, states.into_iter().map(|(state, _)| state).collect()))
     }
     let Setup { deployment, output, expiry, .. } = dataset.setup;
     let rdb = RdbEncoder::new(&deployment.server, expiry.started);
     let commands = Commands { replace: output.replace, interactive: false, target: deployment.server.file_target() };
+    let usual = Frame::of(dataset.setup).database();
+    let plain = Selecting { encoder: commands, usual };
     match output.format {
         OutputFormat::Rdb | OutputFormat::Aof => with(rdb, dataset, sink, also),
-        OutputFormat::Restore => with(RestoreEncoder::new(rdb, commands), dataset, sink, also),
-        OutputFormat::Resp => with(commands, dataset, sink, also),
+        OutputFormat::Restore => {
+            with(Selecting { encoder: RestoreEncoder::new(rdb, commands), usual }, dataset, sink, also)
+        }
+        OutputFormat::Resp if output.is_patch => {
+            let writer = Writer::new(plain, sink, dataset.setup.resources.piece() as usize);
+            drain(dataset, also, &Patcher { setup: dataset.setup, commands: plain, writer })
+        }
+        OutputFormat::Resp => with(plain, dataset, sink, also),
     }
 }

@@ -38,6 +38,14 @@ impl Frame {
         }
     }
 
+    /// The database that is selected where the keys begin.
+    pub(super) fn database(self) -> u32 {
+        match self {
+            Self::Bare => 0,
+            Self::Select(database) | Self::Rdb { database, .. } => database,
+        }
+    }
+
     /// What comes before the keys. Its length does not depend on their number.
     fn header(self, counts: Counts) -> Vec<u8> {
         match self {

@@ -3,6 +3,7 @@
 use super::write_back::WriteBack;
 use crate::base::copy::Buffer;
 use crate::base::error::Result;
+use crate::base::units::Moment;
 use crate::base::workers::Turn;
 use crate::data::consumer::Consumer;
 use crate::data::key::Key;
@@ -43,6 +44,8 @@ pub struct Counts {
     /// In milliseconds, the longest of their relative lifetimes and the latest of their moments. Zero for none.
     pub longest_ttl: u64,
     pub latest_end: u64,
+    /// Of a patch, when the first of the keys expires that it builds on and that are to live longer.
+    pub due: Option<u64>,
 }
 
 impl Counts {
@@ -63,6 +66,7 @@ impl Counts {
         self.expiring += other.expiring;
         self.longest_ttl = self.longest_ttl.max(other.longest_ttl);
         self.latest_end = self.latest_end.max(other.latest_end);
+        self.due = self.due.into_iter().chain(other.due).min();
     }
 }
 
@@ -77,6 +81,14 @@ impl<'s, E: Encoder> Writer<'s, E> {
     /// A thread with more than `block_size` bytes pending waits for its turn to write them.
     pub fn new(encoder: E, sink: &'s Mutex<dyn Sink + 's>, block_size: usize) -> Self {
         Self { encoder, sink, block_size }
+    }
+
+    /// Where the next bytes about `key` go.
+    #[inline(always)]
+    pub fn blocks_for<'a>(&'a self, pending: &'a mut Pending, key: &Key<'_>, turn: &'a Turn<'a>) -> Result<Blocks<'a>> {
+        pending.move_to(key.shard);
+        let mut out = self.blocks(pending, turn);
+        out.make_room().map(|()| out)
     }
 
     #[inline(always)]
@@ -120,17 +132,13 @@ impl<E: Encoder> Consumer for Writer<'_, E> {
 
     #[inline(always)]
     fn take(&self, pending: &mut Pending, key: &Key<'_>, turn: &Turn<'_>) -> Result<()> {
-        pending.move_to(key.shard);
-        let mut out = self.blocks(pending, turn);
-        out.make_room()?;
-        self.encoder.encode(key, &mut out)?;
+        self.encoder.encode(key, &mut self.blocks_for(pending, key, turn)?)?;
         pending.last.counts.add_key(key.expiry);
         Ok(())
     }
 
     fn take_expired(&self, pending: &mut Pending, key: &Key<'_>, turn: &Turn<'_>) -> Result<()> {
-        pending.move_to(key.shard);
-        self.encoder.encode_expired(key, &mut self.blocks(pending, turn))
+        self.encoder.encode_expired(key, &mut self.blocks_for(pending, key, turn)?)
     }
 
     fn end_task(&self, pending: &mut Pending, turn: &Turn<'_>) -> Result<()> {
@@ -156,6 +164,11 @@ impl Blocks<'_> {
     #[inline(always)]
     pub fn make_room(&mut self) -> Result<()> {
         if self.pending.bytes.len() >= self.block_size { self.flush(false) } else { Ok(()) }
+    }
+
+    /// Notes that what has just been written must reach a server before `moment`.
+    pub fn note_due(&mut self, moment: Moment) {
+        self.pending.last.counts.merge(Counts { due: Some(moment.0), ..Counts::default() });
     }
 
     #[inline(always)]

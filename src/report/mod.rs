@@ -1,6 +1,7 @@
 //! What a job tells its user. The `result` prints as `text`, as JSON, as `html` or as `markdown`.
 
 mod context;
+mod diff;
 mod files;
 mod html;
 mod markdown;
@@ -10,10 +11,12 @@ mod result;
 mod terminal;
 mod text;
 
+pub use crate::compare::KeyChange;
 pub use crate::forecast::{Bar, MemoryReport, Spread, Usage};
 pub use crate::model::EncodingReport;
 pub use crate::output::{Delivery, ShardFile};
 pub(crate) use context::Context;
+pub use diff::{Diff, DifferingKey};
 pub(crate) use files::Page;
 pub(crate) use html::ChartedCandidate;
 pub(crate) use parts::{counted, percent};

@@ -1,6 +1,7 @@
 //! The report as data.
 
 use super::context::Context;
+use crate::compare::Changes;
 use crate::forecast::{MemoryReport, Spread, Usage};
 use crate::output::{Delivery, ShardFile, Summary};
 use crate::target::{Allocator, Target};
@@ -42,6 +43,9 @@ pub struct Report {
     pub keys_without_ttl: u64,
     /// Distinct fields, members, elements, messages and bits in the keys; a string or HyperLogLog counts as one.
     pub entries: u64,
+    /// With `--since`, how the keys differ from those of the old dump.
+    #[serde(flatten)]
+    pub changes: Option<Changes>,
     /// What was inferred about the input.
     pub input_notes: Vec<String>,
     /// The allocator that the figures are for.

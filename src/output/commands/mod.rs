@@ -39,6 +39,7 @@ mod writing;
 
 pub use deadline::Deadline;
 pub use mode::Commands;
+pub use patch::due_date;
 pub use step::{Effect, Increments, StepInfo, Steps, length_command};
 
 use super::writer::{Blocks, Encoder};

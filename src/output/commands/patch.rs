@@ -25,11 +25,19 @@ use crate::format::stream::{Id, Message};
 const MARGIN: u64 = 3_600_000;
 
 /// When the old key expires, if the new one is to live longer. A patch that comes later finds nothing to build on.
-pub fn end_of_old(comparison: &Comparison<'_>, now: Moment) -> Option<Moment> {
+fn end_of_old(comparison: &Comparison<'_>, now: Moment) -> Option<Moment> {
     let end = comparison.old.expiry?.end(now);
     let is_outlived = comparison.expiry == ExpiryChange::Renewed
         || comparison.new.expiry.is_none_or(|lifetime| lifetime.end(now) > end);
     is_outlived.then_some(end)
+}
+
+/// The moment by which the patch must be applied, if there is one.
+pub fn due_date(comparison: &Comparison<'_>, now: Moment) -> Result<Option<Moment>> {
+    match end_of_old(comparison, now) {
+        Some(end) if suits(comparison, now)? => Ok(Some(end)),
+        _ => Ok(None),
+    }
 }
 
 /// Whether [`write`] can make this change, and sends less than the whole key.
