@@ -30,6 +30,7 @@ mod base;
 mod command;
 mod compare;
 mod data;
+mod dump;
 mod forecast;
 mod format;
 mod group;

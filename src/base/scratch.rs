@@ -19,6 +19,11 @@ impl ScratchFile {
         Ok(Self { file, folder: folder.to_owned() })
     }
 
+    /// The file, and the folder that it is in.
+    pub fn into_parts(self) -> (File, PathBuf) {
+        (self.file, self.folder)
+    }
+
     pub fn read(&self, to: &mut [u8], offset: u64) -> Result<()> {
         self.file.read_exact_at(to, offset).map_err(|cause| Error::io("read a temporary file in", &self.folder, cause))
     }

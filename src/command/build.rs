@@ -26,7 +26,8 @@ pub(crate) fn build_from(setup: &Setup, source: &mut dyn Source) -> Result<Repor
     let place = OutputPlace::of(setup)?;
     let mut meter = Meter::new(setup)?;
     let page = Page::new(&setup.output)?;
-    let dataset = meter.ingest(source)?;
+    let mut dataset = meter.ingest(source)?;
+    dataset.check_held(setup.output.format)?;
     let changes = setup.output.is_patch.then(|| count_changes(&dataset)).transpose()?;
     let building = Building { dataset: &dataset, meter: &meter, changes };
     let report = match place {
@@ -110,7 +111,7 @@ impl Building<'_> {
             output::check_alive_ahead(self.dataset.setup)?;
             let stdout = Mutex::new(Stdout::begin(Frame::of(self.dataset.setup))?);
             output::write(self.dataset, &stdout, &Nobody)?;
-            let Stdout(written) = stdout.into_inner().unwrap();
+            let written = stdout.into_inner().unwrap().written;
             report.output = Some(output::delivery(self.dataset.setup, &report, Path::new("-"), &[written], None));
         }
         Ok(report)

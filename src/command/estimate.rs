@@ -4,7 +4,7 @@ use crate::base::control::Control;
 use crate::base::error::Result;
 use crate::data::batch::Source;
 use crate::job::Job;
-use crate::measure::measure;
+use crate::measure::report_on;
 use crate::pipeline::Setup;
 use crate::report::{Page, Report};
 
@@ -16,7 +16,7 @@ pub fn estimate(job: &Job, control: &Control) -> Result<Report> {
 
 pub(crate) fn estimate_from(setup: &Setup, source: &mut dyn Source) -> Result<Report> {
     let page = Page::new(&setup.output)?;
-    let (_, report) = measure(setup, source)?;
+    let report = report_on(setup, source)?;
     page.publish(&report, &[])?;
     Ok(report)
 }

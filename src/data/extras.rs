@@ -19,7 +19,11 @@ pub struct Extras<'a> {
     pub opaque: Option<&'a str>,
     /// The value as it was saved, unless something was left out of it.
     pub saved: Option<Saved<'a>>,
+    /// To be told which of the saved bytes have been copied, so that a large value need not stay resident.
+    pub release: Option<&'a Release<'a>>,
 }
+
+pub type Release<'a> = dyn Fn(&[u8]) + Sync + 'a;
 
 /// A value's bytes in an RDB.
 #[derive(Clone, Copy)]

@@ -17,11 +17,16 @@ pub fn ziplist_size(element: Element<'_>) -> u64 {
     match element {
         // Up to 12 is held in the byte that gives the type.
         Element::Integer(value) => u64::from(INTEGERS[integer::bits(value)]) - u64::from(value as u64 <= 12),
-        Element::String(bytes) => match bytes.len() as u64 {
-            len @ 0..64 => len + 2,
-            len @ 64..16_384 => len + 3 + successor_share(len),
-            len => len + 6 + WIDE_LINK,
-        },
+        Element::String(bytes) => ziplist_size_of_string(bytes.len() as u64),
+    }
+}
+
+#[inline(always)]
+pub fn ziplist_size_of_string(len: u64) -> u64 {
+    match len {
+        0..64 => len + 2,
+        64..16_384 => len + 3 + successor_share(len),
+        _ => len + 6 + WIDE_LINK,
     }
 }
 

@@ -1,7 +1,7 @@
 //! What encoders and the memory model need to know about a key before they see its entries.
 
 use crate::data::messages::Messages;
-use crate::data::packing::{Scores, ziplist_size};
+use crate::data::packing::{Scores, ziplist_size, ziplist_size_of_string};
 use crate::data::value::Entry;
 use crate::data::value::ValueType;
 use crate::format::intset;
@@ -41,6 +41,12 @@ impl Strings {
             self.integers += 1;
             self.integer_width = self.integer_width.max(intset::width(value));
         }
+    }
+
+    /// The totals of one string of `len` bytes that is no integer.
+    pub fn of_text(len: usize) -> Self {
+        let (packed, zipped) = (listpack::size_of_string(len) as u64, ziplist_size_of_string(len as u64));
+        Self { bytes: len as u64, packed, zipped, shortest: len as u32, longest: len as u32, ..Self::NONE }
     }
 
     /// The totals of `to` strings like these `from`.

@@ -16,9 +16,16 @@ impl Crc64 {
         self.0.update(bytes);
     }
 
-    /// The checksum of `head` followed by everything so far. Costs about 0.2 ms.
-    pub fn after(&self, head: &[u8]) -> u64 {
-        crc_fast::checksum_combine(Crc64Redis, checksum(head), self.0.finalize(), self.0.get_amount())
+    pub fn value(&self) -> u64 {
+        self.0.finalize()
+    }
+
+    /// The checksum of bytes that have the checksum `head`, followed by everything so far. Costs about 0.2 ms.
+    pub fn after(&self, head: u64) -> u64 {
+        match self.0.get_amount() {
+            0 => head,
+            len => crc_fast::checksum_combine(Crc64Redis, head, self.value(), len),
+        }
     }
 }
 
@@ -37,7 +44,7 @@ mod tests {
         for cut in [0, 1, 29, 4999] {
             let mut body = Crc64::default();
             bytes[cut..].chunks(777).for_each(|block| body.update(block));
-            assert_eq!(body.after(&bytes[..cut]), crc64::crc64(0, &bytes));
+            assert_eq!(body.after(checksum(&bytes[..cut])), crc64::crc64(0, &bytes));
         }
     }
 }

@@ -57,9 +57,7 @@ impl<'a> Element<'a> {
         static INTEGERS: [u8; 65] = integer::sizes_by_bits(&[(12, 2), (15, 3), (23, 4), (31, 5), (63, 9)]);
         match self {
             Self::Integer(value) => usize::from(INTEGERS[integer::bits(value)]) - usize::from((value as u64) < 128),
-            Self::String(bytes) if bytes.len() < 64 => 1 + bytes.len(),
-            Self::String(bytes) if bytes.len() < 4096 => 2 + bytes.len(),
-            Self::String(bytes) => 5 + bytes.len(),
+            Self::String(bytes) => forward_size_of_string(bytes.len()),
         }
     }
 
@@ -126,6 +124,20 @@ impl<'a> Element<'a> {
     }
 }
 
+#[inline(always)]
+fn forward_size_of_string(len: usize) -> usize {
+    match len {
+        ..64 => 1 + len,
+        64..4096 => 2 + len,
+        _ => 5 + len,
+    }
+}
+
+/// Bytes that a string of `len` bytes takes as an element.
+pub fn size_of_string(len: usize) -> usize {
+    forward_size_of_string(len) + back_length_size(forward_size_of_string(len))
+}
+
 fn write_long(string: &[u8], to: &mut [u8], forward: usize) {
     let (to, back_length) = to.split_at_mut(forward);
     if string.len() < 4096 {
@@ -144,7 +156,7 @@ fn write_long(string: &[u8], to: &mut [u8], forward: usize) {
 
 /// Seven bits to a byte. See [`MAX_PORTABLE_STRING`] for where servers disagree.
 #[inline(always)]
-fn back_length_size(forward: usize) -> usize {
+pub fn back_length_size(forward: usize) -> usize {
     match forward {
         0..128 => 1,
         _ => forward.ilog2() as usize / 7 + 1,

@@ -9,6 +9,7 @@ pub mod integer;
 pub mod intset;
 pub mod json;
 pub mod listpack;
+pub mod lzf;
 pub mod rdb;
 pub mod resp;
 pub mod slot;

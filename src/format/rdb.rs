@@ -1,8 +1,9 @@
 //! The framing of RDB files.
 //!
 //! ```text
-//! | "REDIS" version: 4 digits | SELECTDB n | RESIZEDB keys expiring | entry... | EOF | CRC-64 |
+//! | "REDIS" and 4 digits, or "VALKEY" and 3 | FUNCTION string... | database... | EOF | CRC-64 |
 //!
+//! database = SELECTDB n RESIZEDB keys expiring entry...
 //! entry  = [EXPIRE_MS u64] type key value
 //! length = 00xxxxxx | 01xxxxxx xxxxxxxx | 0x80 u32 | 0x81 u64       big-endian
 //! string = length bytes | 0xC0 i8 | 0xC1 i16 | 0xC2 i32              little-endian
@@ -11,9 +12,15 @@
 use super::integer;
 use crate::base::copy::Buffer;
 
-const EXPIRE_MS: u8 = 0xfc;
-const RESIZEDB: u8 = 0xfb;
-const SELECTDB: u8 = 0xfe;
+pub const MAGIC_SIZE: usize = 9;
+/// Valkey 9 left Redis's line of versions here, with a magic of its own.
+pub const FIRST_VALKEY_VERSION: u16 = 80;
+
+pub const FUNCTION: u8 = 0xf5;
+pub const MODULE_AUX: u8 = 0xf7;
+pub const RESIZEDB: u8 = 0xfb;
+pub const EXPIRE_MS: u8 = 0xfc;
+pub const SELECTDB: u8 = 0xfe;
 /// Follows the last entry; the checksum covers it.
 pub const EOF: u8 = 0xff;
 
@@ -39,28 +46,65 @@ pub enum Type {
     Hash = 4,
     /// Each member is followed by its score, a little-endian `f64`.
     Zset = 5,
+    Module = 7,
     Intset = 11,
     Stream = 15,
     ListpackHash = 16,
+    Stream2 = 19,
     ListpackSet = 20,
+    Stream3 = 21,
+    /// Each field and value is followed by its expiry, or -1.
+    ValkeyExpiringHash = 22,
+    /// The earliest expiry comes first. Before each field is one more than its distance from that, or 0.
+    ExpiringHash = 24,
+    Stream4 = 26,
+    Stream5 = 27,
+    Array = 28,
 }
 
-/// The bytes before the first entry. The counts are written at full width, so that a writer can leave
-/// room for the header and fill it in once it knows them.
+impl Type {
+    /// A stream in this version of its form.
+    pub fn stream(version: u8) -> Self {
+        match version {
+            ..=1 => Self::Stream,
+            2 => Self::Stream2,
+            3 => Self::Stream3,
+            4 => Self::Stream4,
+            _ => Self::Stream5,
+        }
+    }
+
+    /// The first RDB version that has it, or else the first that we write.
+    pub fn first_version(self) -> u16 {
+        match self {
+            Self::ListpackHash | Self::Stream2 => LISTPACK_HASH_VERSION,
+            Self::ListpackSet | Self::Stream3 => LISTPACK_SET_VERSION,
+            Self::ExpiringHash => 12,
+            Self::Stream4 => 13,
+            Self::Stream5 | Self::Array => 14,
+            Self::ValkeyExpiringHash => FIRST_VALKEY_VERSION,
+            _ => 9,
+        }
+    }
+}
+
+pub fn magic(version: u16) -> String {
+    if version < FIRST_VALKEY_VERSION { format!("REDIS{version:04}") } else { format!("VALKEY{version:03}") }
+}
+
+/// The bytes before a database's first entry. The counts are written at full width, so that a writer can leave
+/// room for them and fill them in once it knows them.
 ///
 /// The counts size the server's tables, so they must be exact: too low slows the load, and too high
 /// wastes memory.
-pub fn header(version: u16, database: u32, keys: u64, expiring: u64) -> Vec<u8> {
-    let mut out = Buffer::default();
-    out.put(format!("REDIS{version:04}").as_bytes());
+pub fn write_select(out: &mut Buffer, database: u32, keys: u64, expiring: u64) {
     out.put_byte(SELECTDB);
-    write_length(&mut out, database.into());
+    write_length(out, database.into());
     out.put_byte(RESIZEDB);
     for count in [keys, expiring] {
         out.put_byte(LENGTH_64);
         out.put(&count.to_be_bytes());
     }
-    out.to_vec()
 }
 
 #[inline]
@@ -114,6 +158,5 @@ mod tests {
             write_length(&mut out, length);
         }
         assert_eq!(*out, [63, 0x40, 64, 0x7f, 0xff, 0x80, 0, 0, 0x40, 0, 0x81, 0, 0, 0, 1, 0, 0, 0, 0]);
-        assert_eq!(header(9, 0, u64::MAX, 0).len(), header(9, 0, 0, 0).len());
     }
 }

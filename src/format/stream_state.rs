@@ -5,6 +5,8 @@ use super::stream::Id;
 /// What a dump of an older version lacks is filled in as a server does when it loads one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct StreamState {
+    /// The version of the form that it was saved in, from 1 to 5. Says nothing about the data.
+    pub saved_version: u8,
     /// The greatest id ever added.
     pub last_id: Id,
     /// Of the first message; `0-0` if there is none.
@@ -15,6 +17,22 @@ pub struct StreamState {
     pub groups: Vec<Group>,
     /// Only from Redis 8.6 or later.
     pub idempotency: Option<Idempotency>,
+}
+
+impl StreamState {
+    /// Leaves out what only Redis 8.6 and later keep. Released messages go to a consumer with an empty name, which is
+    /// how `XPENDING` shows them: older servers expect every pending message to have an owner.
+    pub fn drop_extras(&mut self) {
+        (self.idempotency, self.saved_version) = (None, self.saved_version.min(3));
+        for group in self.groups.iter_mut().filter(|group| !group.released.is_empty()) {
+            if group.consumers.first().is_none_or(|first| !first.name.is_empty()) {
+                let seen_at = group.pending.iter().map(|pending| pending.delivered_at).max().unwrap_or(0);
+                group.consumers.insert(0, GroupConsumer { seen_at, active_at: -1, ..GroupConsumer::default() });
+            }
+            group.consumers[0].pending.append(&mut group.released);
+            group.consumers[0].pending.sort();
+        }
+    }
 }
 
 /// A consumer group.

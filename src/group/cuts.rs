@@ -56,7 +56,10 @@ impl Partitioner {
     #[inline(always)]
     pub fn partition_of(&self, record: &Record<'_>) -> usize {
         match self {
-            Self::Even { first_lane, scale, .. } => ((u64::from(record.lane - first_lane) * scale) >> 32) as usize,
+            // Later databases have lanes past those that were planned for.
+            Self::Even { partitions, first_lane, scale } => {
+                (((u64::from(record.lane - first_lane) * scale) >> 32) as usize).min(partitions - 1)
+            }
             Self::Cut(cuts) => cuts.partition_of(record),
         }
     }

@@ -26,7 +26,8 @@ pub struct Totals {
     /// Keys that were given apart because their time had passed, and their entries.
     pub expired: u64,
     pub expired_entries: u64,
-    /// Of the entries of both kinds of key, those that writes were [merged](Action::merges) into.
+    /// Of the entries of both kinds of key, those that writes were [merged](Action::merges) into, or that come
+    /// from a dump.
     pub merged_entries: u64,
 }
 

@@ -78,11 +78,7 @@ pub enum Stretch {
 impl Bytes {
     /// The file from byte `at` on. `None` if its file system cannot map it.
     pub fn mapped(name: &Arc<str>, file: &File, at: usize) -> Option<Self> {
-        // SAFETY: the bytes must not change while they are mapped, and nothing can stop another process
-        // from writing to the file or cutting it short. As with any mapped file, that is undefined
-        // behaviour. We accept it for speed: in practice the readers see other bytes or get SIGBUS, and
-        // the job fails since the file's size or time has changed. `--no-mmap` avoids the risk.
-        let map = unsafe { Mmap::map(file) }.ok().filter(|map| map.len() > at)?;
+        let map = map(file).filter(|map| map.len() > at)?;
         let meter = Meter::default();
         meter.add(at);
         Some(Self { name: Arc::clone(name), from: From::Map { map: Arc::new(map), at }, meter })
@@ -129,6 +125,15 @@ impl Bytes {
     pub fn progress(&self) -> u64 {
         self.meter.0.swap(0, Relaxed)
     }
+}
+
+/// `None` if the file system cannot map it.
+pub fn map(file: &File) -> Option<Mmap> {
+    // SAFETY: the bytes must not change while they are mapped, and nothing can stop another process
+    // from writing to the file or cutting it short. As with any mapped file, that is undefined
+    // behaviour. We accept it for speed: in practice the readers see other bytes or get SIGBUS, and
+    // the job fails since the file's size or time has changed. `--no-mmap` avoids the risk.
+    unsafe { Mmap::map(file) }.ok()
 }
 
 /// Adds `bytes` to `buffer`, and says where they are.

@@ -6,6 +6,7 @@
 //! names that only the whole input can vouch for.
 
 mod bytes;
+mod dumps;
 mod files;
 mod folders;
 mod json;
@@ -27,6 +28,7 @@ mod unwrap;
 use crate::base::error::Result;
 use crate::data::batch::{Chunk, Chunks, ColumnRef, Source, Wanted};
 use bytes::Spares;
+pub use dumps::OpenDumps;
 use notes::Notes;
 pub use object::JsonObject;
 pub use options::Options;

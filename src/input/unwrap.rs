@@ -26,23 +26,39 @@ pub enum Contents {
     Parquet(File),
 }
 
-pub fn open(input: &Input, options: &Options, spares: &Spares, notes: &mut Notes) -> Result<Contents> {
+/// A file's bytes with compression taken off.
+pub struct Unwrapped {
+    /// The first of them, enough to tell what they are.
+    pub head: Vec<u8>,
+    pub rest: Reader,
+    /// The file itself, if it can be used in place.
+    pub in_place: Option<File>,
+    meter: Meter,
+}
+
+/// `memory` is what a decompressor may hold.
+pub fn decompress(input: &Input, memory: u64) -> Result<Unwrapped> {
     let failed = |cause| read_error(&input.name, cause);
     let mut file = input.open()?;
     widen_pipe(&file);
     let meter = Meter::default();
     let mut reader = meter.around(file.try_clone().map_err(failed)?);
-    // The file itself, for as long as it can be used in place. Standard input may be part-way through one.
+    // Standard input may be part-way through a file.
     let whole = input.size().is_some() && file.stream_position().is_ok_and(|at| at == 0);
     let mut in_place = whole.then_some(file);
 
     let mut head = signature(&mut reader).map_err(failed)?;
     for _ in 0..MAX_LAYERS {
         let Some(compression) = Compression::of(&head) else { break };
-        reader = compression.undo(rejoin(head, reader), options.memory).map_err(failed)?;
+        reader = compression.undo(rejoin(head, reader), memory).map_err(failed)?;
         head = signature(&mut reader).map_err(failed)?;
         in_place = None;
     }
+    Ok(Unwrapped { head, rest: reader, in_place, meter })
+}
+
+pub fn open(input: &Input, options: &Options, spares: &Spares, notes: &mut Notes) -> Result<Contents> {
+    let Unwrapped { mut head, rest: mut reader, in_place, meter } = decompress(input, options.memory)?;
     if let Some((kind, remedy)) = unsupported(&head) {
         return Err(Error::data(format!("{} is {kind}, which rdbforge does not read", input.name)).with_hint(remedy));
     }
@@ -77,7 +93,7 @@ fn signature(reader: &mut Reader) -> io::Result<Vec<u8>> {
     reader.take(SIGNATURE_BYTES).read_to_end(&mut head).map(|_| head)
 }
 
-fn rejoin(head: Vec<u8>, rest: Reader) -> Reader {
+pub fn rejoin(head: Vec<u8>, rest: Reader) -> Reader {
     Box::new(Cursor::new(head).chain(rest))
 }
 

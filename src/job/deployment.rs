@@ -27,6 +27,10 @@ impl Deployment {
         Ok(Self { server, sharding, db, new_cluster: job.new_cluster.clone() })
     }
 
+    pub fn check_has_database(&self, db: u32) -> Result<()> {
+        check_has_database(&self.server.config, db)
+    }
+
     /// For servers that are known in another way, as by asking them.
     pub fn known(server: Server, sharding: Sharding, db: Option<u32>) -> Self {
         Self { server, sharding, db, new_cluster: Vec::new() }
@@ -91,16 +95,21 @@ fn in_url(url: &str) -> Option<u32> {
 /// The database of the job's output. It has to exist: a server that lacks it does not start from a dump,
 /// and puts the keys of a file of commands in database 0.
 fn database(job: &Job, config: &Config, is_cluster: bool) -> Result<Option<u32>> {
-    let databases = config.databases.unwrap_or(DEFAULT_DATABASES);
     match agreed_database(job.db, job.url.as_deref())? {
         Some(db @ 1..) if is_cluster || config.cluster_enabled => {
             Err(Error::job(format!("the job is for database {db}, and the output for a cluster goes to database 0"))
                 .with_hint("name no database; for standalone servers, add --shard-by to --shards"))
         }
-        Some(db) if u64::from(db) >= databases && job.output.is_some() => {
-            Err(Error::job(format!("the job is for database {db}, and the server has {databases}, numbered from 0"))
-                .with_hint("if it has more, give its configuration with --server-config"))
-        }
+        Some(db) if job.output.is_some() => check_has_database(config, db).map(|()| Some(db)),
         db => Ok(db),
     }
+}
+
+fn check_has_database(config: &Config, db: u32) -> Result<()> {
+    let databases = config.databases.unwrap_or(DEFAULT_DATABASES);
+    if u64::from(db) < databases {
+        return Ok(());
+    }
+    Err(Error::job(format!("the job is for database {db}, and the server has {databases}, numbered from 0"))
+        .with_hint("if it has more, give its configuration with --server-config"))
 }

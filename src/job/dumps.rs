@@ -33,6 +33,13 @@ pub enum Feature {
     StreamExtras,
 }
 
+impl Feature {
+    /// As `--drop` takes it.
+    pub(crate) fn name(self) -> &'static str {
+        ["modules", "arrays", "functions", "field-ttls", "stream-extras"][self as usize]
+    }
+}
+
 /// Keys by name, as `--match` and `--exclude` choose them.
 #[derive(Clone, Debug, Default)]
 pub struct KeyFilter {

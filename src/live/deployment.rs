@@ -52,6 +52,7 @@ impl<'a> LiveDeployment<'a> {
         stated.config.cluster_enabled = topology.is_cluster;
         let servers: Vec<_> = facts.iter().map(|facts| facts.server(&stated)).collect();
         let server = Server {
+            saved_by: None,
             target: job.target.or(servers[0].target),
             allocator: job.allocator.unwrap_or(servers[0].allocator),
             config: if job.server_config.is_some() { stated.config } else { servers[0].config.clone() },

@@ -59,6 +59,11 @@ impl ServerFacts {
             // A value that cannot be read is as good as none.
             let _ = config.set(name, value);
         }
-        Server { target: self.target.or(stated.target), allocator: self.allocator.unwrap_or(stated.allocator), config }
+        Server {
+            saved_by: None,
+            target: self.target.or(stated.target),
+            allocator: self.allocator.unwrap_or(stated.allocator),
+            config,
+        }
     }
 }

@@ -87,6 +87,7 @@ fn blank(servers: &Servers<'_>, intake: &Intake, tally: &Tally) -> Report {
         keys_with_ttl,
         keys_without_ttl: keys - keys_with_ttl,
         entries,
+        dumps: setup.inventory().map_or(Vec::new(), |inventory| inventory.dumps.clone()),
         input_notes: intake.notes.clone(),
         allocator: setup.deployment.server.allocator,
         copies: servers.copies,

@@ -28,6 +28,16 @@ pub fn measure<'a>(setup: &'a Setup, source: &mut dyn Source) -> Result<(Dataset
     meter.measure(&dataset).map(|report| (dataset, report))
 }
 
+/// As [`measure`], for a job that has no other use for its keys.
+pub fn report_on(setup: &Setup, source: &mut dyn Source) -> Result<Report> {
+    if !setup.is_one_dump() {
+        return measure(setup, source).map(|(_, report)| report);
+    }
+    let meter = Meter::new(setup)?;
+    let (intake, drained) = setup.stream_dump(&meter)?;
+    meter.report(&intake, &meter.tally(&intake, drained))
+}
+
 /// The consumer behind a report, for a job that has more to do with its keys than [`measure`] does.
 pub struct Meter<'a> {
     servers: Servers<'a>,
@@ -79,7 +89,10 @@ impl<'a> Meter<'a> {
     /// sources have no one number of records to grow by.
     pub fn ingest(&mut self, source: &mut dyn Source) -> Result<Dataset<'a>> {
         let setup = self.servers.setup;
-        if setup.checks.project.is_none() && setup.output.html.is_none() || setup.sources.len() > 1 {
+        if setup.checks.project.is_none() && setup.output.html.is_none()
+            || setup.sources.len() > 1
+            || setup.dumps.is_some()
+        {
             return setup.ingest(source);
         }
         let (dataset, survey) = Survey::take(setup, source)?;
@@ -107,8 +120,9 @@ impl<'a> Meter<'a> {
 
     /// The report for all of a job's keys, with its checks.
     pub fn report(&self, intake: &Intake, tally: &Tally) -> Result<Report> {
+        let setup = self.servers.setup;
         let mut report = assemble(&self.servers, intake, tally, self.survey.as_ref())?;
-        if report.keys == 0 && self.servers.setup.checks.min_records != Some(Count(0)) {
+        if report.keys == 0 && !setup.sources.is_empty() && setup.checks.min_records != Some(Count(0)) {
             return Err(no_keys(&report));
         }
         self.gate.judge(&mut report);

@@ -9,5 +9,5 @@ mod gate;
 mod meter;
 mod tally;
 
-pub use meter::{Meter, measure};
+pub use meter::{Meter, measure, report_on};
 pub use tally::Tally;

@@ -1,11 +1,9 @@
 //! The choice of an encoder for each output format.
 
 use super::commands::Commands;
-use super::file::Frame;
 use super::patch::Patcher;
 use super::rdb::RdbEncoder;
 use super::restore::RestoreEncoder;
-use super::select::Selecting;
 use super::writer::{Encoder, Sink, Writer};
 use crate::base::error::Result;
 use crate::data::consumer::Consumer;
@@ -36,17 +34,13 @@ pub fn write<C: Consumer>(
     let Setup { deployment, output, expiry, .. } = dataset.setup;
     let rdb = RdbEncoder::new(&deployment.server, expiry.started);
     let commands = Commands { replace: output.replace, interactive: false, target: deployment.server.file_target() };
-    let usual = Frame::of(dataset.setup).database();
-    let plain = Selecting { encoder: commands, usual };
     match output.format {
         OutputFormat::Rdb | OutputFormat::Aof => with(rdb, dataset, sink, also),
-        OutputFormat::Restore => {
-            with(Selecting { encoder: RestoreEncoder::new(rdb, commands), usual }, dataset, sink, also)
-        }
+        OutputFormat::Restore => with(RestoreEncoder::new(rdb, commands), dataset, sink, also),
         OutputFormat::Resp if output.is_patch => {
-            let writer = Writer::new(plain, sink, dataset.setup.resources.piece() as usize);
-            drain(dataset, also, &Patcher { setup: dataset.setup, commands: plain, writer })
+            let writer = Writer::new(commands, sink, dataset.setup.resources.piece() as usize);
+            drain(dataset, also, &Patcher { setup: dataset.setup, commands, writer })
         }
-        OutputFormat::Resp => with(plain, dataset, sink, also),
+        OutputFormat::Resp => with(commands, dataset, sink, also),
     }
 }

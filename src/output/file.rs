@@ -1,11 +1,10 @@
 //! One file of keys. An RDB's entries come first, and then the header and checksum that depend on them.
 
+use super::frame::Frame;
 use super::write_back::WriteBack;
 use super::writer::{Counts, Sink};
-use crate::base::copy::Buffer;
 use crate::base::error::{Error, Result};
-use crate::format::{crc64::Crc64, rdb, resp};
-use crate::pipeline::Setup;
+use crate::format::crc64::{self, Crc64};
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
@@ -14,55 +13,6 @@ use std::sync::Arc;
 
 /// Bytes that may be written before the kernel is asked to start putting them on disk.
 const WRITE_BACK: u64 = 8 << 20;
-
-/// What surrounds the keys in a file.
-#[derive(Clone, Copy, Debug)]
-pub enum Frame {
-    Bare,
-    /// A `SELECT` of this database comes first.
-    Select(u32),
-    Rdb {
-        version: u16,
-        database: u32,
-    },
-}
-
-impl Frame {
-    /// The frame of a job's files.
-    pub fn of(setup: &Setup) -> Self {
-        let version = setup.deployment.server.file_target().rdb_version();
-        if setup.output.format.is_dump() {
-            Self::Rdb { version, database: setup.deployment.db.unwrap_or(0) }
-        } else {
-            setup.deployment.db.map_or(Self::Bare, Self::Select)
-        }
-    }
-
-    /// The database that is selected where the keys begin.
-    pub(super) fn database(self) -> u32 {
-        match self {
-            Self::Bare => 0,
-            Self::Select(database) | Self::Rdb { database, .. } => database,
-        }
-    }
-
-    /// What comes before the keys. Its length does not depend on their number.
-    fn header(self, counts: Counts) -> Vec<u8> {
-        match self {
-            Self::Bare => Vec::new(),
-            Self::Select(database) => {
-                let mut out = Buffer::default();
-                resp::write_command(&mut out, &[b"SELECT", database.to_string().as_bytes()]);
-                out.to_vec()
-            }
-            Self::Rdb { version, database } => rdb::header(version, database, counts.keys, counts.expiring),
-        }
-    }
-
-    fn header_counts(self) -> Counts {
-        Counts { commands: u64::from(matches!(self, Self::Select(_))), ..Counts::default() }
-    }
-}
 
 /// What a finished file holds.
 #[derive(Clone, Copy, Debug, Default)]
@@ -85,23 +35,54 @@ pub struct DataFile {
     frame: Frame,
     written: Written,
     written_back: u64,
+    /// Never empty.
+    sections: Vec<Section>,
+}
+
+/// The keys of one database, and the room before them for what selects it.
+struct Section {
+    database: Option<u32>,
+    start: u64,
+    counts: Counts,
+    /// Of the keys.
     checksum: Crc64,
 }
 
 impl DataFile {
     /// `file` is empty.
     pub fn new(file: File, shown: PathBuf, frame: Frame) -> Self {
-        let written = Written { bytes: frame.header(Counts::default()).len() as u64, counts: frame.header_counts() };
-        Self { file: file.into(), shown, frame, written, written_back: 0, checksum: Crc64::default() }
+        let (mut written, first) = (Written::default(), frame.first_database);
+        written.add(&frame.opening, Counts { commands: frame.opening_commands, ..Counts::default() });
+        let mut file = Self { file: file.into(), shown, frame, written, written_back: 0, sections: Vec::new() };
+        file.begin_section(first);
+        file
+    }
+
+    fn begin_section(&mut self, database: Option<u32>) {
+        let (counts, checksum) = Default::default();
+        self.sections.push(Section { database, start: self.written.bytes, counts, checksum });
+        if let Some(database) = database {
+            let commands = u64::from(!self.frame.is_dump);
+            self.written.add(&self.frame.select(database, counts), Counts { commands, ..counts });
+        }
     }
 
     /// Completes the file, without syncing it.
     pub fn finish(mut self) -> Result<Written> {
-        let header = self.frame.header(self.written.counts);
-        self.write_at(&header, 0)?;
-        if let Frame::Rdb { .. } = self.frame {
-            self.write(0, &[rdb::EOF], Counts::default())?;
-            self.write(0, &self.checksum.after(&header).to_le_bytes(), Counts::default())?;
+        self.write(0, &self.frame.closing.clone(), Counts::default())?;
+        self.write_at(&self.frame.opening, 0)?;
+        let mut checksum = crc64::checksum(&self.frame.opening);
+        for Section { database, start, counts, checksum: of_keys } in &self.sections {
+            let (select, mut of_select) =
+                (database.map_or(Vec::new(), |db| self.frame.select(db, *counts)), Crc64::default());
+            self.write_at(&select, *start)?;
+            if self.frame.is_dump {
+                of_select.update(&select);
+                checksum = of_keys.after(of_select.after(checksum));
+            }
+        }
+        if self.frame.is_dump {
+            self.write(0, &checksum.to_le_bytes(), Counts::default())?;
         }
         Ok(self.written)
     }
@@ -113,8 +94,13 @@ impl DataFile {
 
 impl Sink for DataFile {
     fn write(&mut self, _shard: usize, bytes: &[u8], counts: Counts) -> Result<()> {
-        if let Frame::Rdb { .. } = self.frame {
-            self.checksum.update(bytes);
+        if let Some(database) = self.frame.switch(self.sections.last().and_then(|last| last.database), counts) {
+            self.begin_section(Some(database));
+        }
+        let section = self.sections.last_mut().expect("a section");
+        section.counts.merge(counts);
+        if self.frame.is_dump {
+            section.checksum.update(bytes);
         }
         self.write_at(bytes, self.written.bytes)?;
         self.written.add(bytes, counts);
@@ -129,21 +115,37 @@ impl Sink for DataFile {
 }
 
 /// The sink of `-o -`.
-pub struct Stdout(pub Written);
+pub struct Stdout {
+    pub written: Written,
+    frame: Frame,
+    database: Option<u32>,
+}
 
 impl Stdout {
-    /// Writes the header of `frame`, which is that of commands.
+    /// Writes the opening of `frame`, which is that of commands.
     pub fn begin(frame: Frame) -> Result<Self> {
-        let mut stdout = Self(Written::default());
-        stdout.write(0, &frame.header(Counts::default()), frame.header_counts())?;
-        Ok(stdout)
+        let (opening, commands, database) = (frame.opening.clone(), frame.opening_commands, frame.first_database);
+        let mut stdout = Self { written: Written::default(), frame, database: None };
+        stdout.put(&opening, Counts { commands, ..Counts::default() })?;
+        stdout.select(database).map(|()| stdout)
+    }
+
+    fn select(&mut self, database: Option<u32>) -> Result<()> {
+        let (Some(database), counts) = (database, Counts { commands: 1, ..Counts::default() }) else { return Ok(()) };
+        self.database = Some(database);
+        self.put(&self.frame.select(database, counts), counts)
+    }
+
+    fn put(&mut self, bytes: &[u8], counts: Counts) -> Result<()> {
+        self.written.add(bytes, counts);
+        let mut out = std::io::stdout().lock();
+        out.write_all(bytes).and_then(|()| out.flush()).map_err(|cause| Error::io("write", "standard output", cause))
     }
 }
 
 impl Sink for Stdout {
     fn write(&mut self, _shard: usize, bytes: &[u8], counts: Counts) -> Result<()> {
-        self.0.add(bytes, counts);
-        let mut out = std::io::stdout().lock();
-        out.write_all(bytes).and_then(|()| out.flush()).map_err(|cause| Error::io("write", "standard output", cause))
+        self.select(self.frame.switch(self.database, counts))?;
+        self.put(bytes, counts)
     }
 }

@@ -3,7 +3,8 @@
 use super::advice::delivery;
 use super::delivery::{ShardFile, Summary};
 use super::expiry::check_alive;
-use super::file::{DataFile, Frame, Written};
+use super::file::{DataFile, Written};
+use super::frame::Frame;
 use super::manifest::{self, Listed};
 use super::replace::OldFolder;
 use super::write_back::WriteBack;

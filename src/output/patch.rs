@@ -1,7 +1,6 @@
 //! Writing only the commands that turn the keys of an old dump into the job's.
 
 use super::commands::{Commands, due_date};
-use super::select::Selecting;
 use super::writer::{Pending, Writer};
 use crate::base::error::Result;
 use crate::base::workers::Turn;
@@ -13,8 +12,8 @@ use crate::pipeline::Setup;
 /// The consumer behind `build --since`. What it writes counts as commands, and not as keys.
 pub struct Patcher<'a> {
     pub setup: &'a Setup,
-    pub commands: Selecting<Commands>,
-    pub writer: Writer<'a, Selecting<Commands>>,
+    pub commands: Commands,
+    pub writer: Writer<'a, Commands>,
 }
 
 impl Consumer for Patcher<'_> {
@@ -26,7 +25,7 @@ impl Consumer for Patcher<'_> {
 
     fn take(&self, (pending, _): &mut Self::State, key: &Key<'_>, turn: &Turn<'_>) -> Result<()> {
         let out = &mut self.writer.blocks_for(pending, key, turn)?;
-        self.commands.in_database_of(key, out, |commands, out| Commands { replace: true, ..*commands }.write(key, out))
+        Commands { replace: true, ..self.commands }.write(key, out)
     }
 
     fn take_with_old(
@@ -41,7 +40,8 @@ impl Consumer for Patcher<'_> {
             return Ok(());
         }
         let (out, now) = (&mut self.writer.blocks_for(pending, old, turn)?, self.setup.expiry.started);
-        self.commands.in_database_of(old, out, |commands, out| match comparison {
+        let commands = self.commands;
+        match comparison {
             None => commands.remove(old, out),
             Some(it) if commands.replace && it.value != ValueChange::Same => commands.write(it.new, out),
             Some(it) => {
@@ -49,7 +49,7 @@ impl Consumer for Patcher<'_> {
                 due_date(&it, now)?.into_iter().for_each(|moment| out.note_due(moment));
                 Ok(())
             }
-        })
+        }
     }
 
     fn end_task(&self, (pending, _): &mut Self::State, turn: &Turn<'_>) -> Result<()> {

@@ -9,13 +9,18 @@ use super::writer::{Blocks, Encoder};
 use crate::base::copy::Buffer;
 use crate::base::error::Result;
 use crate::base::units::Moment;
+use crate::data::extras::{Extras, FieldExpiries};
 use crate::data::key::Key;
 use crate::data::shape::Shape;
 use crate::data::value::ValueType;
 use crate::format::listpack::{self, BackLengths, Element};
 use crate::format::rdb::{self, Type};
+use crate::format::stream_state::StreamState;
 use crate::format::{crc64, integer, intset};
 use crate::target::{Encoding, Limits, Server, Target};
+
+/// How much of a saved value is copied at once.
+const COPY_BYTES: usize = 1 << 20;
 
 pub struct RdbEncoder {
     target: Target,
@@ -32,7 +37,7 @@ impl Encoder for RdbEncoder {
         if let Some(expiry) = key.expiry {
             rdb::write_expiry(out.bytes(), expiry.end(self.started).0);
         }
-        let rdb_type = self.rdb_type(key.shape);
+        let rdb_type = self.rdb_type(key);
         out.bytes().put_byte(rdb_type as u8);
         rdb::write_string(out.bytes(), key.name);
         self.write_value(rdb_type, key, out)
@@ -47,17 +52,34 @@ impl RdbEncoder {
 
     /// Appends the key's value as `DUMP` gives it: type, value, version and checksum.
     pub fn write_payload(&self, key: &Key<'_>, out: &mut Blocks<'_>) -> Result<()> {
-        let (start, rdb_type) = (out.bytes().len(), self.rdb_type(key.shape));
+        let (start, rdb_type) = (out.bytes().len(), self.rdb_type(key));
         out.bytes().put_byte(rdb_type as u8);
         self.write_value(rdb_type, key, &mut out.held())?;
-        out.bytes().put(&self.target.rdb_version().to_le_bytes());
+        out.bytes().put(&self.target.rdb_version().max(rdb_type.first_version()).to_le_bytes());
         let checksum = crc64::checksum(&out.bytes()[start..]);
         out.bytes().put(&checksum.to_le_bytes());
         Ok(())
     }
 
     #[inline(always)]
-    fn rdb_type(&self, shape: &Shape) -> Type {
+    fn rdb_type(&self, key: &Key<'_>) -> Type {
+        match key.extras {
+            Some(Extras { opaque: Some(_), saved, .. }) => {
+                if saved.is_some_and(|saved| saved.type_id == Type::Array as u8) { Type::Array } else { Type::Module }
+            }
+            Some(Extras { stream: Some(state), .. }) => Type::stream(self.stream_version(state)),
+            Some(Extras { field_expiries: Some(_), .. }) if self.target.is_valkey() => Type::ValkeyExpiringHash,
+            Some(Extras { field_expiries: Some(_), .. }) => Type::ExpiringHash,
+            _ => self.type_for(key.shape),
+        }
+    }
+
+    fn stream_version(&self, state: &StreamState) -> u8 {
+        state.saved_version.min(self.target.stream_version())
+    }
+
+    #[inline(always)]
+    fn type_for(&self, shape: &Shape) -> Type {
         let can_pack = self.target.has_listpacks()
             && shape.fields.longest.max(shape.values.longest) <= listpack::MAX_PORTABLE_STRING;
         match (shape.value_type, self.limits.encoding(self.target, shape)) {
@@ -76,6 +98,11 @@ impl RdbEncoder {
     #[inline(always)]
     fn write_value(&self, rdb_type: Type, key: &Key<'_>, out: &mut Blocks<'_>) -> Result<()> {
         let shape = key.shape;
+        if let Some(extras) = key.extras
+            && self.write_saved(rdb_type, key, extras, out)?
+        {
+            return Ok(());
+        }
         match rdb_type {
             Type::String if shape.value_type == ValueType::Bitmap => {
                 rdb::write_length(out.bytes(), shape.values.bytes);
@@ -91,7 +118,7 @@ impl RdbEncoder {
                     Ok(())
                 },
             ),
-            Type::Stream => stream::write(key, self.limits.stream_node, self.back_lengths, out),
+            Type::Stream => stream::write(key, self.limits.stream_node, self.back_lengths, 1, out),
             Type::ListpackHash => write_listpack::<true>(key, out.bytes()),
             Type::ListpackSet => write_listpack::<false>(key, out.bytes()),
             Type::Intset => {
@@ -121,8 +148,49 @@ impl RdbEncoder {
                     },
                 )
             }
+            _ => unreachable!("only a key from a dump has the type {rdb_type:?}"),
         }
     }
+
+    /// Writes a value from a dump, if it has more than its entries or can be copied as it is. That keeps it compressed.
+    #[inline(never)]
+    fn write_saved(&self, rdb_type: Type, key: &Key<'_>, extras: &Extras<'_>, out: &mut Blocks<'_>) -> Result<bool> {
+        if let Some(state) = extras.stream {
+            stream::write(key, self.limits.stream_node, self.back_lengths, self.stream_version(state), out)?;
+        } else if let Some(expiries) = extras.field_expiries {
+            write_expiring_hash(rdb_type, key.shape.entries, expiries, out)?;
+        } else if let Some(saved) = extras.saved.filter(|saved| saved.type_id == rdb_type as u8) {
+            for block in saved.bytes.chunks(COPY_BYTES) {
+                out.bytes().put(block);
+                if saved.bytes.len() > COPY_BYTES {
+                    extras.release.inspect(|release| release(block));
+                    out.make_room()?;
+                }
+            }
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+}
+
+fn write_expiring_hash(rdb_type: Type, fields: u64, expiries: FieldExpiries<'_>, out: &mut Blocks<'_>) -> Result<()> {
+    let (earliest, is_valkey) = (expiries.earliest.0, rdb_type == Type::ValkeyExpiringHash);
+    if !is_valkey {
+        out.bytes().put(&earliest.to_le_bytes());
+    }
+    rdb::write_length(out.bytes(), fields);
+    expiries.fields.each(&mut |entry, expiry| {
+        if !is_valkey {
+            rdb::write_length(out.bytes(), expiry.map_or(0, |expiry| expiry.0 - earliest + 1));
+        }
+        rdb::write_string(out.bytes(), entry.field);
+        rdb::write_string(out.bytes(), entry.value);
+        if is_valkey {
+            out.bytes().put(&expiry.map_or(-1, |expiry| expiry.0 as i64).to_le_bytes());
+        }
+        out.make_room()
+    })
 }
 
 /// The thresholds keep a listpack small, so it is made whole in memory.

@@ -1,12 +1,13 @@
 //! A stream as an RDB value.
 //!
 //! ```text
-//! | nodes | for each: its first id as a string, its listpack as a string | messages | last id | 0 groups |
+//! | nodes | for each: its first id as a string, its listpack as a string | its state |
 //! ```
 //!
-//! This is the oldest form, which every server loads. The later ones add what follows from it in a
+//! A stream from layouts has the oldest form of state, which every server loads. The later ones add what follows from it in a
 //! stream from which nothing was deleted: the first id, and how many messages were ever added.
 
+use super::stream_state;
 use super::writer::Blocks;
 use crate::base::copy::Buffer;
 use crate::base::error::{Error, Result, excerpt};
@@ -16,6 +17,7 @@ use crate::format::listpack::{self, BackLengths};
 use crate::format::rdb;
 use crate::format::stream::{Id, Message};
 use crate::format::stream_node::{Cutter, Node, NodeLimit};
+use crate::format::stream_state::StreamState;
 use std::collections::VecDeque;
 
 /// A stream or a node up to this size is held until it is complete. A larger one takes a first pass for its totals.
@@ -25,22 +27,51 @@ const MOST_FRAMING: u64 = 80;
 
 /// `back_lengths` is `None` if the server is not known.
 #[inline(never)]
-pub fn write(key: &Key<'_>, limit: NodeLimit, back_lengths: Option<BackLengths>, out: &mut Blocks<'_>) -> Result<()> {
+pub fn write(
+    key: &Key<'_>,
+    limit: NodeLimit,
+    back_lengths: Option<BackLengths>,
+    version: u8,
+    out: &mut Blocks<'_>,
+) -> Result<()> {
+    let last_id = if key.shape.entries == 0 {
+        rdb::write_length(out.bytes(), 0);
+        Id::default()
+    } else {
+        write_messages(key, limit, back_lengths, out)?
+    };
+    let written = StreamState { last_id, ..StreamState::default() };
+    let state = key.extras.and_then(|extras| extras.stream).unwrap_or(&written);
+    stream_state::write(state, key.shape.entries, version, out)
+}
+
+/// Returns the id of the last.
+fn write_messages(
+    key: &Key<'_>,
+    limit: NodeLimit,
+    back_lengths: Option<BackLengths>,
+    out: &mut Blocks<'_>,
+) -> Result<Id> {
     let back_lengths = back_lengths.map_or_else(|| check_portable(key).map(|()| BackLengths::Exact), Ok)?;
     let cutter = || Cutter::new(limit, back_lengths);
     if key.shape.listpack_size() + MOST_FRAMING * key.shape.entries <= HELD_BYTES {
         let start = out.bytes().len();
-        let nodes = write_nodes(key, cutter(), VecDeque::new(), &mut out.held())?;
+        let (nodes, last) = write_nodes(key, cutter(), VecDeque::new(), &mut out.held())?;
         prepend(out.bytes(), start, |out| rdb::write_length(out, nodes));
-        return Ok(());
+        return Ok(last);
     }
     let (nodes, large) = count_nodes(key, cutter())?;
     rdb::write_length(out.bytes(), nodes);
-    write_nodes(key, cutter(), large, out).map(drop)
+    write_nodes(key, cutter(), large, out).map(|(_, last)| last)
 }
 
-/// Writes all that follows the number of nodes, and returns that number.
-fn write_nodes(key: &Key<'_>, mut cutter: Cutter, mut large: VecDeque<Node>, out: &mut Blocks<'_>) -> Result<u64> {
+/// Returns how many there were, and the last id.
+fn write_nodes(
+    key: &Key<'_>,
+    mut cutter: Cutter,
+    mut large: VecDeque<Node>,
+    out: &mut Blocks<'_>,
+) -> Result<(u64, Id)> {
     let (mut nodes, mut held_from, mut last) = (0, None, Id::default());
     key.each(|entry| {
         let message = Message::read(entry.value);
@@ -61,10 +92,7 @@ fn write_nodes(key: &Key<'_>, mut cutter: Cutter, mut large: VecDeque<Node>, out
         if held_from.is_none() { out.make_room() } else { Ok(()) }
     })?;
     end_node(&cutter.node, held_from, out.bytes());
-    for number in [key.shape.entries, last.millis, last.sequence, 0] {
-        rdb::write_length(out.bytes(), number);
-    }
-    Ok(nodes)
+    Ok((nodes, last))
 }
 
 /// How many nodes there are, and those that are too large to hold.

@@ -37,6 +37,8 @@ pub trait Sink: Send {
 /// What some encoded bytes hold.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
+    /// Of the keys in bytes that come from a [`Writer`]. A sum has none.
+    pub database: Option<u32>,
     pub keys: u64,
     pub commands: u64,
     /// The keys that have an expiry.
@@ -86,7 +88,7 @@ impl<'s, E: Encoder> Writer<'s, E> {
     /// Where the next bytes about `key` go.
     #[inline(always)]
     pub fn blocks_for<'a>(&'a self, pending: &'a mut Pending, key: &Key<'_>, turn: &'a Turn<'a>) -> Result<Blocks<'a>> {
-        pending.move_to(key.shard);
+        pending.move_to(key);
         let mut out = self.blocks(pending, turn);
         out.make_room().map(|()| out)
     }
@@ -101,16 +103,16 @@ impl<'s, E: Encoder> Writer<'s, E> {
 #[derive(Default)]
 pub struct Pending {
     bytes: Buffer,
-    /// The stretches of `bytes` for earlier shards.
+    /// The stretches of `bytes` for earlier shards and databases.
     earlier: Vec<ShardStretch>,
     last: ShardStretch,
 }
 
 impl Pending {
     #[inline(always)]
-    fn move_to(&mut self, shard: usize) {
-        if shard != self.last.shard {
-            let next = ShardStretch { shard, start: self.bytes.len(), counts: Counts::default() };
+    fn move_to(&mut self, &Key { shard, db, .. }: &Key<'_>) {
+        if (shard, db) != (self.last.shard, self.last.db) {
+            let next = ShardStretch { shard, db, start: self.bytes.len(), counts: Counts::default() };
             self.earlier.push(std::mem::replace(&mut self.last, next));
         }
     }
@@ -119,6 +121,7 @@ impl Pending {
 #[derive(Clone, Copy, Default)]
 struct ShardStretch {
     shard: usize,
+    db: u32,
     start: usize,
     counts: Counts,
 }
@@ -190,7 +193,11 @@ impl Blocks<'_> {
         for (stretch, end) in
             earlier.iter().zip(ends).filter(|(stretch, end)| stretch.start < *end || stretch.counts.keys > 0)
         {
-            sink.write(stretch.shard, &bytes[stretch.start..end], stretch.counts)?;
+            sink.write(
+                stretch.shard,
+                &bytes[stretch.start..end],
+                Counts { database: Some(stretch.db), ..stretch.counts },
+            )?;
         }
         let write_back = sink.write_back();
         drop(sink);
@@ -200,7 +207,7 @@ impl Blocks<'_> {
         write_back.into_iter().for_each(WriteBack::start);
         bytes.clear();
         earlier.clear();
-        *last = ShardStretch { shard: last.shard, ..ShardStretch::default() };
+        *last = ShardStretch { shard: last.shard, db: last.db, ..ShardStretch::default() };
         Ok(())
     }
 }

@@ -31,6 +31,12 @@ impl Setup {
         })?;
         let mut intake = Intake::default();
         feeds.into_iter().for_each(|(_, part)| intake.add(&part));
-        Ok(Dataset { setup: self, intake, lanes: Lanes::new(&self.deployment.sharding), store: builder.finish()? })
+        Ok(Dataset {
+            setup: self,
+            intake,
+            lanes: Lanes::new(&self.deployment.sharding),
+            store: builder.finish()?,
+            whole: None,
+        })
     }
 }

@@ -10,8 +10,9 @@ use crate::base::error::Result;
 use crate::base::workers::Turn;
 use crate::data::action::Fold;
 use crate::data::batch::{Batch, Chunk, Rows, Source, WARNING};
+use crate::data::consumer::Consumer;
 use crate::data::row::FieldLists;
-use crate::group::{Compactor, Store, StoreBuilder};
+use crate::group::{Compactor, Store, StoreBuilder, Totals};
 use crate::layout::{Evaluator, Layout, Program};
 use crate::shard::Lanes;
 use std::sync::Mutex;
@@ -20,15 +21,34 @@ use std::sync::Mutex;
 const REJECTS_HELD: usize = 4096;
 
 impl Setup {
-    /// Reads all of `source` through the layouts.
+    /// Reads all of `source` through the layouts, and the job's dumps.
     pub fn ingest(&self, source: &mut dyn Source) -> Result<Dataset<'_>> {
         let lanes = Lanes::new(&self.deployment.sharding);
+        let Some(reading) = self.reading() else {
+            let (store, intake) = self.ingest_records(source, &lanes)?;
+            return Ok(Dataset { setup: self, intake, lanes, store, whole: None });
+        };
+        let (written, intake) =
+            (!self.sources.is_empty()).then(|| self.ingest_records(source, &lanes)).transpose()?.unzip();
+        let (store, whole) = reading.sort(self.grouping(), &lanes, written)?;
+        let intake = reading.dumps.intake(intake, self.checks.min_records)?;
+        Ok(Dataset { setup: self, intake, lanes, store, whole: Some(whole) })
+    }
+
+    /// In place of [`ingest`](Self::ingest) and a drain, if the job [is one dump](Self::is_one_dump): hands its keys
+    /// to `consumer` as they are read, in little memory.
+    pub fn stream_dump<C: Consumer>(&self, consumer: &C) -> Result<(Intake, (Totals, Vec<C::State>))> {
+        let reading = self.reading().expect("the job is one dump");
+        let drained = reading.stream(consumer)?;
+        Ok((reading.dumps.intake(None, self.checks.min_records)?, drained))
+    }
+
+    fn ingest_records(&self, source: &mut dyn Source, lanes: &Lanes) -> Result<(Store, Intake)> {
         let builder = StoreBuilder::new(self.grouping(), 0..lanes.count(), source.input_bytes());
         let counts =
             |layout: &Layout| matches!(layout.command.fold, Fold::Sum | Fold::Greatest | Fold::Least | Fold::Expire);
-        let compactor = Compactor::new(self.grouping(), &lanes, self.layouts().all(counts));
-        let (store, intake) = ingest(self, Some(&self.field_lists), &lanes, (builder, compactor), source)?;
-        Ok(Dataset { setup: self, intake, lanes, store })
+        let compactor = Compactor::new(self.grouping(), lanes, self.layouts().all(counts));
+        ingest(self, Some(&self.field_lists), lanes, (builder, compactor), source)
     }
 
     /// As [`ingest`](Self::ingest), for records that another process will group: they are single entries,

@@ -2,6 +2,7 @@
 //! its keys to whatever writes, prices, loads or checks them.
 
 mod dataset;
+mod dumps;
 mod emit;
 mod gather;
 mod ingest;
@@ -12,6 +13,7 @@ mod sequence;
 mod setup;
 
 pub use dataset::Dataset;
+pub use dumps::{DumpReport, Inventory};
 pub use intake::Intake;
 pub use rejects::rejects_destination;
 pub use setup::{Setup, SourceSetup};

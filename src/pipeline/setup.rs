@@ -1,5 +1,6 @@
 //! A job, resolved once into its parts.
 
+use super::dumps::{Dumps, Inventory, Reading};
 use super::sequence::{Sequence, in_source};
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
@@ -57,8 +58,10 @@ impl SourceSetup {
 
 /// A job whose options have been checked and resolved. It does not change once it is made.
 pub struct Setup {
-    /// In the order in which they are read; never empty.
+    /// In the order in which they are read. Empty only if the job's inputs are dumps.
     pub sources: Vec<SourceSetup>,
+    /// Those whose keys the job takes whole, or is compared with.
+    pub dumps: Option<Dumps>,
     pub expiry: Expiry,
     pub deployment: Deployment,
     pub output: Output,
@@ -88,9 +91,9 @@ impl Setup {
 
     /// As [`with_parts`](Self::with_parts), for a command that shares out the machine in its own way.
     pub fn within(
-        resources: Resources,
+        mut resources: Resources,
         job: &Job,
-        deployment: Deployment,
+        mut deployment: Deployment,
         output: Output,
         checks: Checks,
     ) -> Result<Self> {
@@ -100,17 +103,25 @@ impl Setup {
                 "project each source as a job of its own, or estimate the whole input",
             )?;
         }
+        let dumps = Dumps::of(job, &resources)?;
+        let inputs_are_dumps = dumps.as_ref().is_some_and(|dumps| !dumps.inputs.is_empty());
+        if let Some(dumps) = &dumps {
+            deployment.server = deployment.server.with_dumps_of(dumps.saved_by(), output.path.is_some());
+            // The records and the whole keys that they become are held at the same time.
+            resources.allowance /= if inputs_are_dumps { 1 } else { 2 };
+        }
         let source = |(index, own): (usize, &Job)| {
             let setup = SourceSetup::of(own, &deployment.sharding, &resources);
             if job.sources.is_empty() { setup } else { setup.map_err(in_source(index)) }
         };
-        let sources = job.each_source()?.iter().enumerate().map(source).collect::<Result<Vec<_>>>()?;
-        if sources.iter().flat_map(|source| &source.layouts).all(Layout::only_expires) {
+        let jobs = if inputs_are_dumps { Vec::new() } else { job.each_source()? };
+        let sources = jobs.iter().enumerate().map(source).collect::<Result<Vec<_>>>()?;
+        if !inputs_are_dumps && sources.iter().flat_map(|source| &source.layouts).all(Layout::only_expires) {
             return Err(Error::job("the job's layouts set expiries and write no keys")
                 .with_hint("put the layout that writes the key first, as in -l 'HSET user:{id} {*}'"));
         }
-        let expiry = Expiry::of(job, sources.iter().any(SourceSetup::sets_expiry), Moment::now())?;
-        Ok(Self { sources, expiry, deployment, output, checks, resources, field_lists: FieldLists::default() })
+        let expiry = Expiry::of(job, inputs_are_dumps || sources.iter().any(SourceSetup::sets_expiry), Moment::now())?;
+        Ok(Self { sources, dumps, expiry, deployment, output, checks, resources, field_lists: FieldLists::default() })
     }
 
     /// The source of a job that is known to have just one.
@@ -137,7 +148,23 @@ impl Setup {
 
     /// The inputs of all sources, in order.
     pub fn paths(&self) -> Vec<PathBuf> {
-        self.sources.iter().flat_map(|source| source.paths.clone()).collect()
+        let of_sources = self.sources.iter().flat_map(|source| &source.paths);
+        of_sources.chain(self.dumps.iter().flat_map(|dumps| &dumps.inputs)).cloned().collect()
+    }
+
+    /// Whether the job is one dump and nothing else.
+    pub fn is_one_dump(&self) -> bool {
+        self.dumps.as_ref().is_some_and(Dumps::is_one_input)
+    }
+
+    /// What the job's dumps hold besides plain keys, once they have been read.
+    pub fn inventory(&self) -> Option<&Inventory> {
+        self.dumps.as_ref()?.inventory()
+    }
+
+    pub(super) fn reading(&self) -> Option<Reading<'_>> {
+        let Self { deployment, expiry, resources, .. } = self;
+        self.dumps.as_ref().map(|dumps| Reading { dumps, deployment, expiry, resources })
     }
 
     /// Opens the input of every source, so that a missing file shows before any work.
@@ -148,7 +175,7 @@ impl Setup {
 
     /// Whether any key may have an expiry.
     pub fn keys_may_expire(&self) -> bool {
-        self.expiry.lifetime.is_some() || self.sources.iter().any(SourceSetup::sets_expiry)
+        self.expiry.lifetime.is_some() || self.dumps.is_some() || self.sources.iter().any(SourceSetup::sets_expiry)
     }
 
     pub fn control(&self) -> &Control {

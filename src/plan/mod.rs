@@ -50,6 +50,10 @@ use survey::IdSurvey;
 pub fn plan(job: &Job, job_file: Option<&Path>, control: &Control) -> Result<Plan> {
     job.refuse_sources("plan compares layouts for one input", "plan each source as a job of its own")?;
     let setup = with_room_for_samples(job, Output::of(job)?, control)?;
+    if setup.dumps.is_some() {
+        return Err(Error::job("plan compares layouts, and the keys of a dump that are taken whole have none")
+            .with_hint("read the dump as rows, as in --match 'user:*' -l 'SET {key} {value}', and leave --base out"));
+    }
     let page = Page::new(&setup.output)?;
     let job_file = job_file.map(|path| job_destination(path, &setup.output)).transpose()?;
     let spool = Spool::for_input_of(&setup)?;

@@ -15,6 +15,7 @@ pub use crate::compare::KeyChange;
 pub use crate::forecast::{Bar, MemoryReport, Spread, Usage};
 pub use crate::model::EncodingReport;
 pub use crate::output::{Delivery, ShardFile};
+pub use crate::pipeline::DumpReport;
 pub(crate) use context::Context;
 pub use diff::{Diff, DifferingKey};
 pub(crate) use files::Page;

@@ -4,6 +4,7 @@ use super::context::Context;
 use crate::compare::Changes;
 use crate::forecast::{MemoryReport, Spread, Usage};
 use crate::output::{Delivery, ShardFile, Summary};
+use crate::pipeline::DumpReport;
 use crate::target::{Allocator, Target};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -27,7 +28,7 @@ pub struct Report {
     pub records: u64,
     /// Bad records that were left out.
     pub rejected: u64,
-    /// Records that `--where` left out.
+    /// Records that `--where` left out, or keys of a dump that `--match`, `--exclude` and `--from-db` did.
     pub filtered: u64,
     /// Cells that were not written: empty ones that are optional, and nulls in `{*}`.
     pub cells_left_out: u64,
@@ -46,6 +47,9 @@ pub struct Report {
     /// With `--since`, how the keys differ from those of the old dump.
     #[serde(flatten)]
     pub changes: Option<Changes>,
+    /// The dumps that were read. A key of a dump counts as one record.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dumps: Vec<DumpReport>,
     /// What was inferred about the input.
     pub input_notes: Vec<String>,
     /// The allocator that the figures are for.

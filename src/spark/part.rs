@@ -39,7 +39,7 @@ impl OutputPart {
         let (file, path) = attempt.map(tempfile::NamedTempFile::into_parts).map_err(|cause| {
             Error::io("create a file in", work, cause).with_hint("let the executors' user write to the output's folder")
         })?;
-        let frame = if framed { Frame::of(dataset.setup) } else { Frame::Bare };
+        let frame = if framed { Frame::of(dataset.setup) } else { Frame::default() };
         let file = Mutex::new(DataFile::new(file, path.to_path_buf(), frame));
         let drained = output::write(dataset, &file, also)?;
         let Written { bytes, counts } = file.into_inner().unwrap().finish()?;

@@ -77,6 +77,7 @@ impl Spec {
             source.program.prime(widths.clone());
         }
         Ok(Setup {
+            dumps: None,
             sources: vec![source],
             expiry: Expiry::of(job, true, Moment(self.started))?,
             deployment: Deployment::known(server, sharding, self.db),

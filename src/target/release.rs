@@ -58,6 +58,51 @@ impl Target {
         FACTS[self as usize].2
     }
 
+    /// The oldest target that loads dumps of this version.
+    pub(crate) fn oldest_that_reads(version: u16) -> Self {
+        Self::all().find(|target| target.reads(version)).expect("a version that some target writes")
+    }
+
+    pub(crate) fn reads(self, version: u16) -> bool {
+        match self {
+            Self::Redis74 => version <= 12,
+            Self::Redis86 => version <= 13,
+            Self::Redis88 => version <= 14,
+            _ => version <= self.rdb_version() || self.is_valkey() && version == rdb::FIRST_VALKEY_VERSION,
+        }
+    }
+
+    pub(crate) fn is_valkey(self) -> bool {
+        self >= Self::Valkey90
+    }
+
+    pub(crate) fn has_functions(self) -> bool {
+        self >= Self::Redis70
+    }
+
+    pub(crate) fn has_field_ttls(self) -> bool {
+        self >= Self::Redis74
+    }
+
+    pub(crate) fn has_vector_sets(self) -> bool {
+        matches!(self, Self::Redis86 | Self::Redis88)
+    }
+
+    pub(crate) fn has_arrays(self) -> bool {
+        self == Self::Redis88
+    }
+
+    /// The latest version of a stream's form that it loads.
+    pub(crate) fn stream_version(self) -> u8 {
+        match self {
+            Self::Redis62 => 1,
+            Self::Redis70 => 2,
+            Self::Redis86 => 4,
+            Self::Redis88 => 5,
+            _ => 3,
+        }
+    }
+
     /// Whether it packs small values in listpacks, and not in ziplists.
     pub(crate) fn has_listpacks(self) -> bool {
         self.rdb_version() >= rdb::LISTPACK_HASH_VERSION

@@ -25,6 +25,8 @@ pub enum Allocator {
 pub struct Server {
     /// `None` if the job is for any server.
     pub target: Option<Target>,
+    /// The server that saved the job's dumps, if it has any.
+    pub saved_by: Option<Target>,
     pub allocator: Allocator,
     pub config: Config,
 }
@@ -33,6 +35,7 @@ impl Server {
     pub fn new(target: Option<Target>, allocator: Option<Allocator>, config: Option<&Path>) -> Result<Self> {
         let mut server = Self {
             target,
+            saved_by: None,
             allocator: allocator.unwrap_or_default(),
             config: config.map(Config::read).transpose()?.unwrap_or_default(),
         };
@@ -40,16 +43,25 @@ impl Server {
         Ok(server)
     }
 
+    /// For a job with dumps that `saved_by` saved. Its files are for that server, unless it names another.
+    pub fn with_dumps_of(mut self, saved_by: Target, writes_files: bool) -> Self {
+        (self.saved_by, self.target) = (Some(saved_by), self.target.or(writes_files.then_some(saved_by)));
+        self.config.limits.plain_sets = !self.file_target().has_compact_sets();
+        self
+    }
+
     /// The target whose encodings go into files.
     pub fn file_target(&self) -> Target {
         // A server turns a plain set into a listpack while loading only if it could have been an
         // intset. A configuration that allows larger listpack sets is for a server that has them.
         let limits = &self.config.limits;
-        self.target.unwrap_or(if limits.set.entries > limits.intset_entries.max(Limits::default().set.entries) {
-            Target::FIRST_WITH_COMPACT_SETS
-        } else {
-            DEFAULT_FILE_TARGET
-        })
+        self.target.or(self.saved_by).unwrap_or(
+            if limits.set.entries > limits.intset_entries.max(Limits::default().set.entries) {
+                Target::FIRST_WITH_COMPACT_SETS
+            } else {
+                DEFAULT_FILE_TARGET
+            },
+        )
     }
 
     /// Whether any data needs the same memory on both. Of `maxmemory`, it matters only whether it is set.

@@ -1,0 +1,135 @@
+//! Opening the dumps that paths stand for: files, pipes, globs, AOF folders, and folders that hold dumps.
+
+use super::bytes::{self, read_error};
+use super::files::{Input, List};
+use super::unwrap::{self, Unwrapped};
+use crate::base::error::{Error, Result};
+use crate::dump::{self, HOW_TO_GET_A_DUMP, Header, Window};
+use crate::job::resources::Resources;
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// Larger batches gain nothing, and every thread keeps one resident.
+const MAX_BATCH: usize = 2 << 20;
+/// How dumps are named in a folder that may hold other files too.
+const ENDINGS: [&str; 3] = [".rdb", ".rdb.gz", ".rdb.zst"];
+/// Enough for the shards of an output, each with an AOF folder.
+const MAX_DEPTH: usize = 3;
+
+/// Dumps whose headers have been read.
+pub struct OpenDumps {
+    pub readers: Vec<dump::Reader>,
+    list: List,
+}
+
+impl OpenDumps {
+    /// `not_a_dump` makes the error for an input that is something else.
+    pub fn new(
+        paths: &[PathBuf],
+        resources: &Resources,
+        map: bool,
+        not_a_dump: impl Fn(&str) -> Error,
+    ) -> Result<Self> {
+        let mut files = Vec::new();
+        for path in paths {
+            let found = if path.is_dir() { in_folder(path, MAX_DEPTH)? } else { vec![path.clone()] };
+            if found.is_empty() {
+                return Err(not_a_dump(&path.to_string_lossy()));
+            }
+            files.extend(found);
+        }
+        let (mut list, mut readers) = (List::new(&files, &resources.temp_dir, resources.decoding)?, Vec::new());
+        while let Some(input) = list.next_input()? {
+            let unwrapped = unwrap::decompress(&input, resources.decoding)?;
+            if !Header::is_at_start_of(&unwrapped.head) {
+                return Err(refusal(&input.name, &unwrapped.head).unwrap_or_else(|| not_a_dump(&input.name)));
+            }
+            readers.push(reader(&input, unwrapped, map, resources.unit, &resources.temp_dir)?);
+        }
+        Ok(Self { readers, list })
+    }
+
+    /// Of all the files; `None` if one is a pipe.
+    pub fn size(&self) -> Option<u64> {
+        self.readers.iter().all(|reader| reader.whole().is_some()).then_some(self.list.size).flatten()
+    }
+
+    pub fn check_unchanged(&mut self) -> Result<()> {
+        self.list.check_unchanged()
+    }
+}
+
+/// The reader of an input that starts as a dump does.
+pub(super) fn reader(
+    input: &Input,
+    unwrapped: Unwrapped,
+    map: bool,
+    unit: usize,
+    temp_dir: &Path,
+) -> Result<dump::Reader> {
+    let bytes = match unwrapped.in_place.as_ref().filter(|_| map).and_then(bytes::map) {
+        Some(map) => dump::Bytes::Whole(Arc::new(Window::Mapped(map))),
+        None => {
+            let (mut stream, name) = (unwrap::rejoin(unwrapped.head, unwrapped.rest), Arc::clone(&input.name));
+            dump::Bytes::Stream(Box::new(move |to, len| {
+                (&mut stream).take(len as u64).read_to_end(to).map(drop).map_err(|cause| read_error(&name, cause))
+            }))
+        }
+    };
+    dump::Reader::new(Arc::clone(&input.name), bytes, unit.min(MAX_BATCH), temp_dir.to_owned())
+}
+
+/// For what was probably meant as a dump.
+fn refusal(name: &str, head: &[u8]) -> Option<Error> {
+    let is_named_so = name == "<stdin>" && head.is_empty() || ENDINGS.iter().any(|ending| name.ends_with(ending));
+    let state = match head {
+        [b'*', b'1'..=b'9', b'\r', b'\n', ..] => "holds commands, as an AOF does, and is not a dump",
+        _ if !is_named_so => return None,
+        [] => "is empty",
+        _ if b"REDIS000".starts_with(head) || b"VALKEY08".starts_with(head) => "is cut off at offset 0, before any key",
+        _ => "is damaged at offset 0, before any key: it does not start with REDIS or VALKEY and a version",
+    };
+    Some(Error::data(format!("{name} {state}")).with_hint(HOW_TO_GET_A_DUMP))
+}
+
+/// The dumps in `folder`, in the order of their names.
+pub(super) fn in_folder(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = entries.map_err(|cause| Error::io("read", folder, cause))?;
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    // A server writes temp-PID.rdb until a save is complete.
+    paths.retain(|path| !name(path).starts_with('.') && !name(path).starts_with("temp-"));
+    paths.sort();
+    if let Some(manifest) = paths.iter().find(|path| name(path).ends_with(".manifest")) {
+        return aof_base(folder, manifest).map(Vec::from_iter);
+    }
+    let mut found = Vec::new();
+    for path in paths {
+        if path.is_dir() && depth > 0 {
+            found.extend(in_folder(&path, depth - 1)?);
+        } else if ENDINGS.iter().any(|ending| name(&path).ends_with(ending)) {
+            found.push(path);
+        }
+    }
+    Ok(found)
+}
+
+/// Each line of an AOF's manifest reads `file NAME seq N type T`, and perhaps more such pairs.
+fn aof_base(folder: &Path, manifest: &Path) -> Result<Option<PathBuf>> {
+    let (text, mut base) = (fs::read_to_string(manifest).map_err(|cause| Error::io("read", manifest, cause))?, None);
+    for (name, rest) in text.lines().filter_map(|line| line.strip_prefix("file ")?.rsplit_once(" seq ")) {
+        let path = folder.join(name.trim_matches('"'));
+        match rest.split_whitespace().skip_while(|word| *word != "type").nth(1) {
+            Some("b") => base = Some(path),
+            Some("i") if path.metadata().map_err(|cause| Error::io("read", &path, cause))?.len() > 0 => {
+                let (folder, path) = (folder.display(), path.display());
+                return Err(Error::data(format!("{folder} is an AOF with commands after its dump, in {path}"))
+                    .with_hint(HOW_TO_GET_A_DUMP));
+            }
+            _ => {}
+        }
+    }
+    Ok(base)
+}
