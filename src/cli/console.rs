@@ -46,7 +46,7 @@ impl Trouble {
 }
 
 /// Each of `messages` on a line of its own, after `label`.
-fn labelled(label: &str, messages: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub fn labelled(label: &str, messages: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     messages.into_iter().map(|message| format!("{label}{}\n", quote::message(message.as_ref()))).collect()
 }
 

@@ -1,4 +1,4 @@
-use crate::console::{Console, Outcome, Verdict, print};
+use crate::console::{Console, Outcome, Verdict, labelled, print};
 use crate::flags::ShardFlags;
 use rdbforge::Job;
 use rdbforge::lookup::{self, Language};
@@ -25,7 +25,7 @@ pub struct Args {
     /// The database that the query is for
     #[arg(long, value_name = "N", conflicts_with = "code")]
     db: Option<u32>,
-    /// Print a source file that does this lookup, with test vectors
+    /// Print a source file that does this lookup and reads the reply, with test vectors
     #[arg(long, value_name = "LANGUAGE", ignore_case = true)]
     code: Option<Code>,
     #[command(flatten)]
@@ -38,6 +38,8 @@ enum Code {
     #[value(alias = "js")]
     Javascript,
     Java,
+    #[value(alias = "golang")]
+    Go,
 }
 
 impl Args {
@@ -57,11 +59,13 @@ impl Args {
             Some(Code::Python) => Language::Python,
             Some(Code::Javascript) => Language::Javascript,
             Some(Code::Java) => Language::Java,
+            Some(Code::Go) => Language::Go,
         };
         let code = lookup::code(&job, language, &values)?;
         if console.json {
             return console.conclude(&code, &[]);
         }
+        print(std::io::stderr(), &labelled("warning: ", &code.warnings))?;
         // The code is this command's output, not a report about it, so --quiet leaves it.
         print(std::io::stdout(), &code.code).map(|()| Verdict::Yes)
     }

@@ -63,6 +63,12 @@ impl Program {
         self.argument(template, &VALUE, &mut Uses::default())
     }
 
+    /// Whether the program takes the width of `digits` from its first good record, since they go on to `unhex`.
+    pub fn learns_width_of(&mut self, digits: &Part) -> bool {
+        let digits = self.add_probe(&Template(vec![digits.clone()]));
+        self.operations.contains(&Operation::Apply(Step::Filter(Filter::Unhex), digits))
+    }
+
     fn add_alone(&mut self, template: &Template, argument: &Argument) -> Node {
         let mut uses = Uses::default();
         let node = self.argument(template, argument, &mut uses);

@@ -5,7 +5,7 @@ use crate::data::batch::ColumnRef;
 use crate::data::held::HeldBatch;
 use crate::data::value::ValueType;
 use crate::job::{InputFormat, Job};
-use crate::layout::{Evaluator, Filter, Item, Layout, Part, Program, Template};
+use crate::layout::{Evaluator, Filter, Item, Layout, PackedEntries, Part, Program, Template};
 
 /// How one layout's data is read back.
 pub(super) struct Read {
@@ -13,6 +13,12 @@ pub(super) struct Read {
     pub command: &'static str,
     /// The key, then the fields, members or offset to ask for. A list's column stands for one element.
     pub arguments: Vec<Template>,
+    /// For each of those fields, which of the layout's items it is from.
+    pub items: Vec<usize>,
+    /// What else the job makes of the arguments' columns, and so may refuse a record for.
+    pub checks: Vec<Template>,
+    /// If the reply is a bucket that must be searched.
+    pub entries: Option<PackedEntries>,
     /// What follows them in the command.
     pub rest: &'static [&'static str],
     /// The columns of the arguments that are split, each with what no element of it can hold.
@@ -22,21 +28,22 @@ pub(super) struct Read {
 impl Read {
     /// One for the entries that every record has, and one for each whose field is optional.
     fn of(layout: &Layout) -> Vec<Self> {
-        let field = |item: &Item| match item {
-            Item::Entry { field, .. } | Item::Place { member: field, .. } => Some(field.clone()),
+        let field = |(index, item): (usize, &Item)| match item {
+            Item::Entry { field, .. } | Item::Place { member: field, .. } => Some((index, field.clone())),
             Item::AllColumns { .. } => None,
         };
         let fields: Vec<_> = match layout.value_type() {
             ValueType::String | ValueType::List | ValueType::HyperLogLog | ValueType::Stream => Vec::new(),
-            _ => layout.items.iter().map(field).collect::<Option<_>>().unwrap_or_default(),
+            _ => layout.items.iter().enumerate().map(field).collect::<Option<_>>().unwrap_or_default(),
         };
-        let (optional, usual): (Vec<_>, Vec<_>) = fields.into_iter().partition(|field| field.0.iter().any(is_optional));
+        let (optional, usual): (Vec<_>, Vec<_>) =
+            fields.into_iter().partition(|(_, field)| field.0.iter().any(is_optional));
         let usual = (optional.is_empty() || !usual.is_empty()).then_some(usual);
         let groups = usual.into_iter().chain(optional.into_iter().map(|field| vec![field]));
         groups.map(|fields| Self::of_fields(layout, &fields)).collect()
     }
 
-    fn of_fields(layout: &Layout, fields: &[Template]) -> Self {
+    fn of_fields(layout: &Layout, fields: &[(usize, Template)]) -> Self {
         let (command, rest): (_, &[&str]) = match (layout.value_type(), fields.len()) {
             _ if layout.only_expires() => ("TTL", &[]),
             _ if matches!(layout.items[0], Item::Place { .. }) => ("GEOPOS", &[]),
@@ -53,13 +60,29 @@ impl Read {
             (ValueType::HyperLogLog, _) => ("PFCOUNT", &[]),
             (ValueType::Stream, _) => ("XRANGE", &["-", "+"]),
         };
-        let arguments: Vec<_> = [&layout.key].into_iter().chain(fields).cloned().collect();
+        let arguments: Vec<_> =
+            [&layout.key].into_iter().chain(fields.iter().map(|(_, field)| field)).cloned().collect();
         let separator = |part: &Part| match (part, part.filters().iter().find(|filter| filter.expands())) {
             (Part::Column { column, .. }, Some(Filter::Split(separator))) => Some((column.clone(), separator.clone())),
             _ => None,
         };
         let separators = arguments.iter().flat_map(|template| &template.0).filter_map(separator).collect();
-        Self { layout: layout.clone(), command, arguments, rest, separators }
+        let (items, entries) = (fields.iter().map(|(index, _)| *index).collect(), layout.packed_entries());
+        let entries = entries.filter(|_| !layout.has_list());
+        Self { layout: layout.clone(), command, arguments, items, checks: Vec::new(), entries, rest, separators }
+    }
+
+    /// Takes those of the `demands` that are on a cell which it needs, unless it meets them anyway.
+    fn add_checks(&mut self, demands: &[Part]) {
+        for demand in demands {
+            let Part::Column { column: wanted, filters: steps } = demand else { continue };
+            let own = self.arguments.iter().chain(&self.checks).flat_map(|template| &template.0);
+            let mut own =
+                own.filter(|part| matches!(part, Part::Column { column, .. } if column == wanted) && is_firm(part));
+            if own.clone().next().is_some() && !own.any(|part| part.filters().starts_with(steps)) {
+                self.checks.push(Template(vec![demand.clone()]));
+            }
+        }
     }
 
     /// The bytes of its arguments; `None` if the record lacks an optional cell that they need.
@@ -77,6 +100,7 @@ impl Read {
         let cells: Vec<_> = optional.map(|part| program.add_probe(&Template(vec![cell_of(part)]))).collect();
         let mut nodes = vec![program.add_key(&self.arguments[0])];
         nodes.extend(self.arguments[1..].iter().map(|field| program.add_field(self.layout.command, field)));
+        self.checks.iter().for_each(|check| _ = program.add_value(check));
 
         let (held, mut evaluator) = (HeldBatch::new(program.wanted(), columns, [record]), Evaluator::new(&program));
         let evaluated = evaluator.run(held.batch());
@@ -86,6 +110,48 @@ impl Read {
         evaluated.faults.first().map_or(Ok(()), |fault| Err(refused(&fault.cause)))?;
         Ok(Some(nodes.iter().map(|&node| evaluated.column(node).get(0).to_vec()).collect()))
     }
+}
+
+/// What `template` makes of a record that has one value for each of `columns`.
+pub(super) fn value_of(template: &Template, columns: &[ColumnRef], record: &[Vec<u8>]) -> Result<Vec<u8>> {
+    let mut program = Program::default();
+    let node = program.add_key(template);
+    let (held, mut evaluator) = (HeldBatch::new(program.wanted(), columns, [record]), Evaluator::new(&program));
+    let evaluated = evaluator.run(held.batch());
+    evaluated.faults.first().map_or(Ok(evaluated.column(node).get(0).to_vec()), |fault| Err(refused(&fault.cause)))
+}
+
+/// Whether every record must have its cell, and the cell's bytes alone decide its value.
+fn is_firm(part: &Part) -> bool {
+    !part.filters().iter().any(|it| matches!(it, Filter::Optional | Filter::Json) || it.is_default() || it.expands())
+}
+
+/// The parts that every record goes through, each as far as its last filter that can refuse a value. Longest first.
+fn demands(layouts: &[Layout]) -> Vec<Part> {
+    use Filter::{Base64, Crc32, Frame, Hex, Lower, Md5, Sha1, Sha256, Trim, Upper};
+    let may_refuse =
+        |it: &Filter| !matches!(it, Lower | Upper | Trim | Hex | Base64 | Md5 | Sha1 | Sha256 | Crc32 | Frame);
+    let is_certain = |templates: &&[&Template]| !templates.iter().flat_map(|it| &it.0).any(is_optional);
+    let mut demands = Vec::new();
+    for layout in layouts.iter().filter(|layout| !layout.has_list()) {
+        for item in &layout.items {
+            let templates = match item {
+                Item::Entry { field, value } => vec![&layout.key, field, value],
+                Item::Place { longitude, latitude, member } => vec![&layout.key, longitude, latitude, member],
+                Item::AllColumns { .. } => vec![&layout.key],
+            };
+            let parts = Some(&templates[..]).filter(is_certain).into_iter().flatten().flat_map(|template| &template.0);
+            for part in parts.filter(|part| is_firm(part)) {
+                if let (Part::Column { column, filters }, Some(last)) =
+                    (part, part.filters().iter().rposition(may_refuse))
+                {
+                    demands.push(Part::Column { column: column.clone(), filters: filters[..=last].to_vec() });
+                }
+            }
+        }
+    }
+    demands.sort_by_key(|part| std::cmp::Reverse(part.filters().len()));
+    demands
 }
 
 fn refused(cause: &str) -> Error {
@@ -121,6 +187,7 @@ pub(super) fn is_typed(part: &Part) -> bool {
 }
 
 pub(super) struct Locator {
+    pub layouts: Vec<Layout>,
     /// At least one for each layout.
     pub reads: Vec<Read>,
     pub shard_by: Option<Template>,
@@ -144,10 +211,16 @@ impl Locator {
                 .with_hint("give the layout that the data was built with, with -l or --job"));
         }
         let layouts = job.layouts.iter().map(|text| Layout::parse(text)).collect::<Result<Vec<_>>>()?;
-        let shard_by = job.shard_by.as_deref().map(Template::parse).transpose()?;
+        Self::new(job, layouts, job.shard_by.as_deref().map(Template::parse).transpose()?)
+    }
+
+    /// With these in place of the job's own.
+    pub fn new(job: &Job, layouts: Vec<Layout>, shard_by: Option<Template>) -> Result<Self> {
         let columns = Program::new(&layouts, shard_by.as_ref()).wanted().columns.clone();
         let is_text = job.dialect.is_some() || matches!(job.input_format, Some(InputFormat::Text | InputFormat::Csv));
-        let mut locator = Self { reads: layouts.iter().flat_map(Read::of).collect(), shard_by, columns, is_text };
+        let (mut reads, demands): (Vec<_>, _) = (layouts.iter().flat_map(Read::of).collect(), demands(&layouts));
+        reads.iter_mut().for_each(|read| read.add_checks(&demands));
+        let mut locator = Self { layouts, reads, shard_by, columns, is_text };
         locator.check_columns()?;
         let parts = locator.reads.iter_mut().flat_map(|read| &mut read.arguments).flat_map(|template| &mut template.0);
         parts.for_each(take_one_element);

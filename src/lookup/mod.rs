@@ -2,6 +2,7 @@
 
 mod address;
 mod code;
+mod digests;
 mod values;
 
 pub use code::{Code, Language, code};
@@ -11,7 +12,7 @@ use crate::data::value::ValueType;
 use crate::format::{slot::slot, words::escape};
 use crate::job::{Job, deployment};
 use crate::shard::{Lanes, Sharding};
-use address::{Locator, Read};
+use address::{Locator, Read, value_of};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use std::fmt;
 
@@ -32,6 +33,9 @@ pub struct Query {
     pub key: Vec<u8>,
     /// The hash fields, members or bit offset. None where the query reads the whole key.
     pub fields: Vec<Vec<u8>>,
+    /// If the key is a bucket of appended entries: what the record's entry starts with, and the width of each.
+    /// Of several that match, the last counts.
+    pub entry: Option<(Vec<u8>, usize)>,
     /// The key's cluster slot.
     pub slot: u16,
     /// The shard, counted from 0, if the job has a shard option.
@@ -41,11 +45,13 @@ pub struct Query {
     kind: ValueType,
 }
 
-/// Finds the record whose columns are `values` in the job's layouts and shards. Reads no input.
+/// Finds the record whose columns are `values` in the job's layouts and shards.
 ///
 /// With numbered columns, the values are the record's columns in order. With named columns they are
 /// `name=value`, or else stand in the order in which the layouts first use them. Columns that no
 /// key, field or member needs may be left out, and so may optional ones. A list is given as one element.
+///
+/// Input is read only where `unhex` has no `width`: the first good record of local files then gives it, as in a build.
 ///
 /// Of a job's [`sources`](Job::sources), each that has a place for the values gives its queries. To ask one alone,
 /// pass its job from [`Job::one_source`].
@@ -76,6 +82,7 @@ fn in_one_source(job: &Job, address: Locator, values: &[impl AsRef<[u8]>]) -> Re
     let sharding = deployment::sharding(job)?;
     let record = values::record(&address, values)?;
     address.check_types(&record)?;
+    let (address, _) = digests::pinned(job, address, Some(&record))?;
     let located = address.locate(&record)?;
     let (lanes, db) = (Lanes::new(&sharding), deployment::agreed_database(job.db, job.url.as_deref())?);
     let query = |(read, mut fields): (&Read, Vec<Vec<u8>>)| {
@@ -83,10 +90,12 @@ fn in_one_source(job: &Job, address: Locator, values: &[impl AsRef<[u8]>]) -> Re
         let key = fields.remove(0);
         let (shard, slot) = lanes.place(lanes.lane(slot(&key), located.shard_value));
         let shard = (sharding != Sharding::Single).then_some(shard);
-        Query { key, fields, slot, shard, command, kind: read.layout.value_type() }
+        let entry =
+            read.entries.as_ref().map(|it| value_of(&it.id, &address.columns, &record).map(|id| (id, it.width)));
+        Ok(Query { key, fields, entry: entry.transpose()?, slot, shard, command, kind: read.layout.value_type() })
     };
     let reads = address.reads.iter().zip(located.arguments).filter_map(|(read, arguments)| Some((read, arguments?)));
-    Ok(Lookup { queries: reads.map(query).collect() })
+    Ok(Lookup { queries: reads.map(query).collect::<Result<_>>()? })
 }
 
 fn command_line(read: &Read, arguments: &[Vec<u8>], is_cluster: bool, db: Option<u32>) -> String {
@@ -114,6 +123,9 @@ impl fmt::Display for Query {
         };
         writeln!(f, "key     \"{}\"", escape(&self.key))?;
         self.fields.iter().try_for_each(|field| writeln!(f, "{noun:7} \"{}\"", escape(field)))?;
+        if let Some((id, width)) = &self.entry {
+            writeln!(f, "entry   \"{}\" starts it, at a multiple of {width} bytes; the last one counts", escape(id))?;
+        }
         writeln!(f, "slot    {}", self.slot)?;
         self.shard.iter().try_for_each(|shard| writeln!(f, "shard   {shard}"))?;
         writeln!(f, "query   {}", self.command)
@@ -128,6 +140,10 @@ impl Query {
         map.serialize_entry("field", &self.fields.first().map(|field| escape(field)))?;
         map.serialize_entry("field_hex", &self.fields.first().map(hex))?;
         map.serialize_entry("fields_hex", &self.fields.iter().map(hex).collect::<Vec<_>>())?;
+        if let Some((id, width)) = &self.entry {
+            map.serialize_entry("entry_hex", &hex(id))?;
+            map.serialize_entry("entry_width", width)?;
+        }
         map.serialize_entry("slot", &self.slot)?;
         map.serialize_entry("shard", &self.shard)?;
         map.serialize_entry("command", &self.command)

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, unused_imports, reason = "each test binary uses its own part of this")]
 
+mod clients;
 mod cluster;
 mod command;
 mod kinds;
@@ -11,6 +12,7 @@ mod random;
 mod saved;
 mod server;
 
+pub use clients::{LANGUAGES, Questions, run_program, shown, shown_row};
 pub use cluster::{Cluster, addresses, cluster_ports, wait_until};
 pub use command::{Output, Workspace};
 pub use kinds::{EVERY_KIND, EXPIRY, every_kind, expiring};

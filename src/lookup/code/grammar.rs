@@ -16,6 +16,43 @@ pub enum Returns {
     List(Vec<String>),
     /// Returns this expression, a small decimal in bytes, as a number.
     Number(String),
+    /// Takes `reply` before its parameters, and returns this expression.
+    Answer(Answer, String),
+}
+
+/// What a reply can mean. All but flags and lists may be null.
+#[derive(Clone, Copy)]
+pub enum Answer {
+    Flag,
+    Value,
+    Integer,
+    Score,
+    Row,
+    Flags,
+    Values,
+    Scores,
+}
+
+impl Answer {
+    /// Completes "Returns ...".
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Flag => "whether the record is there",
+            Self::Value => "the stored bytes, if there are any",
+            Self::Integer => "the number, if there is one",
+            Self::Score => "the score, if there is one",
+            Self::Row => "the row by column, if there is one. A cell without a value is left out",
+            Self::Flags => "whether each member is there",
+            Self::Values => "each value",
+            Self::Scores => "the score of each member that has one",
+        }
+    }
+}
+
+impl Function {
+    pub fn takes_reply(&self) -> bool {
+        matches!(self.body, Returns::Answer(..))
+    }
 }
 
 pub trait Grammar {
@@ -31,6 +68,14 @@ pub trait Grammar {
     fn call(&self, helper: &str, arguments: &str) -> String {
         format!("{helper}({arguments})")
     }
+    /// One level of indentation.
+    fn indent(&self) -> &'static str {
+        "    "
+    }
+    /// As [`call`](Self::call), with a line for each argument.
+    fn call_on_lines(&self, helper: &str, arguments: &[String]) -> String {
+        self.call(helper, &(indented(&format!("\n{}", arguments.join(",\n")), self.indent()) + "\n"))
+    }
     /// An expression for no bytes if `cell` has none, and only otherwise for `value`.
     fn unless_empty(&self, cell: &str, value: &str) -> String {
         format!("{cell}.length > 0 ? {value} : {}", self.bytes(b""))
@@ -42,4 +87,9 @@ pub trait Grammar {
 /// The lines of a function's comment, each after `marker`.
 pub fn comment(function: &Function, marker: &str) -> String {
     function.comment.iter().map(|line| format!("{marker} {line}\n")).collect()
+}
+
+/// `text` with `indent` before every line but the first.
+pub fn indented(text: &str, indent: &str) -> String {
+    text.replace('\n', &format!("\n{indent}"))
 }

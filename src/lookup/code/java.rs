@@ -1,6 +1,6 @@
 //! Generated Java.
 
-use super::grammar::{Function, Grammar, Returns, comment};
+use super::grammar::{Answer, Function, Grammar, Returns, comment, indented};
 
 pub(super) struct Java;
 
@@ -37,7 +37,8 @@ impl Grammar for Java {
             r"// Finds records in data built by rdbforge. Run this file to check its test vectors.
 //
 // Columns are byte arrays or strings (taken as UTF-8). An IllegalArgumentException means
-// that the layout refuses the record or writes nothing for it.
+// that the layout refuses the record or writes nothing for it, and an IllegalStateException
+// that a reply does not fit the layout.
 
 {imports}
 final class Layout {{
@@ -54,17 +55,31 @@ fn definition(function: &Function) -> String {
             ("byte[][]", format!("new byte[][] {{\n{items}    }}"))
         }
         Returns::Number(decimal) => ("int", format!("(int) number({decimal})")),
+        Returns::Answer(answer, value) => {
+            let returns = match answer {
+                Answer::Flag => "boolean",
+                Answer::Flags => "List<Boolean>",
+                Answer::Value => "byte[]",
+                Answer::Values => "List<byte[]>",
+                Answer::Integer => "Long",
+                Answer::Score => "Double",
+                Answer::Scores => "List<Double>",
+                Answer::Row => "Map<String, byte[]>",
+            };
+            (returns, indented(value, "    "))
+        }
     };
-    let each = |before: &str, after: &str| {
-        function.parameters.iter().map(|name| format!("{before}{name}{after}")).collect::<Vec<_>>().join(", ")
+    let each = |reply: &str, before: &str, after: &str| {
+        let columns = function.parameters.iter().map(|name| format!("{before}{name}{after}"));
+        function.takes_reply().then(|| reply.to_owned()).into_iter().chain(columns).collect::<Vec<_>>().join(", ")
     };
     let name = &function.name;
     let method = |kind: &str, value: &str| {
-        format!("public static {returns} {name}({}) {{\n    return {value};\n}}\n\n", each(kind, ""))
+        format!("public static {returns} {name}({}) {{\n    return {value};\n}}\n\n", each("Object reply", kind, ""))
     };
     let mut text = comment(function, "//") + &method("byte[] ", &value);
     if !function.parameters.is_empty() {
-        text += &method("String ", &format!("{name}({})", each("", ".getBytes(StandardCharsets.UTF_8)")));
+        text += &method("String ", &format!("{name}({})", each("reply", "", ".getBytes(StandardCharsets.UTF_8)")));
     }
     text
 }
@@ -72,7 +87,7 @@ fn definition(function: &Function) -> String {
 fn checks(function: &Function) -> String {
     let check = |(arguments, expected): &(String, String)| match function.body {
         Returns::List(_) => format!("    check(shown({}({arguments})), {expected});\n", function.name),
-        Returns::Number(_) => format!("    check({}({arguments}), {expected});\n", function.name),
+        _ => format!("    check({}({arguments}), {expected});\n", function.name),
     };
     function.vectors.iter().map(check).collect()
 }

@@ -1,6 +1,6 @@
 //! Generated JavaScript.
 
-use super::grammar::{Function, Grammar, Returns, comment};
+use super::grammar::{Function, Grammar, Returns, comment, indented};
 use crate::format::words::escape;
 
 pub(super) struct Javascript;
@@ -23,6 +23,10 @@ impl Grammar for Javascript {
         format!("{number}n")
     }
 
+    fn indent(&self) -> &'static str {
+        "  "
+    }
+
     fn file(&self, functions: &[Function], helpers: &dyn Fn(&str) -> [String; 2]) -> String {
         let definitions: String = functions.iter().map(definition).collect();
         let checks: String = functions.iter().map(checks).collect();
@@ -32,7 +36,8 @@ impl Grammar for Javascript {
             r#"// Finds records in data built by rdbforge. Run this file to check its test vectors.
 //
 // Columns are Buffers, strings (taken as UTF-8), BigInts or safe integers. A RangeError
-// means that the layout refuses the record or writes nothing for it.
+// means that the layout refuses the record or writes nothing for it, and a TypeError that a
+// reply does not fit the layout.
 "use strict";
 
 {imports}
@@ -54,15 +59,18 @@ fn definition(function: &Function) -> String {
             format!("[\n{}  ]", items.iter().map(|item| format!("    {item},\n")).collect::<String>())
         }
         Returns::Number(decimal) => format!("Number(number({decimal}))"),
+        Returns::Answer(_, value) => indented(value, "  "),
     };
+    let columns = function.parameters.iter().map(String::as_str);
+    let parameters: Vec<_> = function.takes_reply().then_some("reply").into_iter().chain(columns).collect();
     let (comment, name) = (comment(function, "//"), &function.name);
-    format!("{comment}function {name}({}) {{\n  return {value};\n}}\n\n", function.parameters.join(", "))
+    format!("{comment}function {name}({}) {{\n  return {value};\n}}\n\n", parameters.join(", "))
 }
 
 fn checks(function: &Function) -> String {
     let check = |(arguments, expected): &(String, String)| match function.body {
         Returns::List(_) => format!("  assert.equal(shown({}({arguments})), {expected});\n", function.name),
-        Returns::Number(_) => format!("  assert.equal({}({arguments}), {expected});\n", function.name),
+        _ => format!("  assert.equal({}({arguments}), {expected});\n", function.name),
     };
     function.vectors.iter().map(check).collect()
 }

@@ -1,6 +1,6 @@
 //! Generated Python.
 
-use super::grammar::{Function, Grammar, Returns, comment};
+use super::grammar::{Answer, Function, Grammar, Returns, comment, indented};
 use crate::format::words::escape;
 
 pub(super) struct Python;
@@ -40,7 +40,8 @@ impl Grammar for Python {
             r#""""Finds records in data built by rdbforge. Run this file to check its test vectors.
 
 Columns are bytes, text (taken as UTF-8) or integers. ValueError means that the
-layout refuses the record or writes nothing for it.
+layout refuses the record or writes nothing for it, and TypeError that a reply does
+not fit the layout.
 """
 
 from __future__ import annotations
@@ -57,13 +58,28 @@ if __name__ == "__main__":
 }
 
 fn definition(function: &Function) -> String {
-    let parameters: Vec<_> = function.parameters.iter().map(|name| format!("{name}: bytes | str | int")).collect();
+    let columns = function.parameters.iter().map(|name| format!("{name}: bytes | str | int"));
+    let parameters: Vec<_> =
+        function.takes_reply().then(|| "reply: object".into()).into_iter().chain(columns).collect();
     let (returns, value) = match &function.body {
         Returns::List(items) => (
             "list[bytes]",
             format!("[\n{}    ]", items.iter().map(|it| format!("        {it},\n")).collect::<String>()),
         ),
         Returns::Number(decimal) => ("int", format!("int({decimal})")),
+        Returns::Answer(answer, value) => {
+            let returns = match answer {
+                Answer::Flag => "bool",
+                Answer::Flags => "list[bool]",
+                Answer::Value => "bytes | None",
+                Answer::Values => "list[bytes | None]",
+                Answer::Integer => "int | None",
+                Answer::Score => "float | None",
+                Answer::Scores => "list[float | None]",
+                Answer::Row => "dict[str, bytes] | None",
+            };
+            (returns, indented(value, "    "))
+        }
     };
     let (comment, name) = (comment(function, "#"), &function.name);
     format!("{comment}def {name}({}) -> {returns}:\n    return {value}\n\n\n", parameters.join(", "))
@@ -72,7 +88,7 @@ fn definition(function: &Function) -> String {
 fn checks(function: &Function) -> String {
     let check = |(arguments, expected): &(String, String)| match function.body {
         Returns::List(_) => format!("    _check(_shown({}({arguments})), {expected})\n", function.name),
-        Returns::Number(_) => format!("    _check({}({arguments}), {expected})\n", function.name),
+        _ => format!("    _check({}({arguments}), {expected})\n", function.name),
     };
     function.vectors.iter().map(check).collect()
 }

@@ -42,10 +42,14 @@ pub(super) fn vectors(address: &Locator, given: Option<Cells>) -> Result<Vec<(Ce
 }
 
 fn accepted_values(address: &Locator, wanted: &ColumnRef) -> Vec<Vec<u8>> {
-    let chains = address.templates().flat_map(|template| &template.0).filter_map(|part| match part {
-        Part::Column { column, filters } if column == wanted => Some((part.clone(), &filters[..])),
-        _ => None,
-    });
+    let chains = address
+        .templates()
+        .chain(address.reads.iter().flat_map(|read| &read.checks))
+        .flat_map(|template| &template.0)
+        .filter_map(|part| match part {
+            Part::Column { column, filters } if column == wanted => Some((part.clone(), &filters[..])),
+            _ => None,
+        });
     let (parts, chains): (Vec<Part>, Vec<&[Filter]>) = chains.unzip();
     if parts.is_empty() {
         return vec![Vec::new()];
