@@ -142,7 +142,7 @@ fn generated_code_has_only_the_helpers_that_it_needs() {
     let keys = filters.split(' ').map(|filter| format!("SET {{1|{filter}}} {{2|sha256}}"));
     // Text that looks like the use of a package or a helper must not bring it in.
     let others =
-        ["SET 'time. sha256( \\\\' 1", "SETBIT k {1} 1", "SADD k {1} {2}", "ZADD k 1 {1}", "ZADD k 1 {1} 1 {2}"];
+        ["SET 'time. sha256( \" \\ ' 1", "SETBIT k {1} 1", "SADD k {1} {2}", "ZADD k 1 {1}", "ZADD k 1 {1} 1 {2}"];
     let more = ["INCR k", "RPUSH k {1}", "HSET k {*}", "HSET k a {1} b {2}", "SET k {1|frame}", "XADD k 1-* {*}"];
     let buckets = ["APPEND {1|mod:7} {1|pack:3}", "APPEND {1|mod:7} {1|pack:3}{2|width:1}"];
     let (mut classes, mut packages) = (Vec::new(), Vec::new());
@@ -298,7 +298,7 @@ fn a_digest_has_the_width_of_the_first_good_record() {
     let (work, sha1) = (Workspace::new(), "356a192b7913b04c54574d18c28d46e6395428ab");
     let layout = "SADD {1|unhex|first:2} {1|unhex|skip:2}";
     work.write("in.txt", format!("none\n{sha1}\n"));
-    work.write("job.toml", format!("inputs = ['in.txt']\nlayouts = ['{layout}']\nmax-errors = 1\n"));
+    work.write("job.toml", format!("inputs = ['in.txt']\nlayouts = ['{layout}']\nmax-errors = 1\nheader = false\n"));
     work.run(&["lookup", "--job", "job.toml", sha1]).success();
     work.run(&["lookup", "--job", "job.toml", DIGEST]).trouble(&["is not 40 bytes long"]);
     let mut questions = Questions::default();

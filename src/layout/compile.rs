@@ -52,6 +52,13 @@ impl Program {
         self.add_alone(template, &KEY)
     }
 
+    /// Makes a row bad if its value of `key` is longer than a key may be.
+    pub fn limit_key(&mut self, key: Node) {
+        let mut uses = Uses::default();
+        self.add(Operation::Check(Check::KeyLength, key), &mut uses);
+        self.need(&uses);
+    }
+
     /// As [`add_value`](Self::add_value), and a row is bad if `command` could not take the result as a field.
     pub fn add_field(&mut self, command: &Command, template: &Template) -> Node {
         self.add_alone(template, command.argument(Role::Field));

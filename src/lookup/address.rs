@@ -99,6 +99,7 @@ impl Read {
         let optional = self.arguments.iter().flat_map(|template| &template.0).filter(|part| is_optional(part));
         let cells: Vec<_> = optional.map(|part| program.add_probe(&Template(vec![cell_of(part)]))).collect();
         let mut nodes = vec![program.add_key(&self.arguments[0])];
+        program.limit_key(nodes[0]);
         nodes.extend(self.arguments[1..].iter().map(|field| program.add_field(self.layout.command, field)));
         self.checks.iter().for_each(|check| _ = program.add_value(check));
 

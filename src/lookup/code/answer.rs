@@ -62,7 +62,7 @@ pub(super) fn answer(read: &Read, given: &[&ColumnRef], write: &Expressions<'_>)
         "GET" | "HGET" | "HMGET" => match (row(read, given, write), &stored(read)[..]) {
             (Some(row), _) => Some((Answer::Row, row)),
             (None, [(_, value)]) => value.constant().map_or_else(|| of_reply(Answer::Value, "stored"), holds),
-            (None, _) => of_reply(Answer::Values, "values"),
+            (None, _) => Some((Answer::Values, grammar.call("values", &replies(read, write)))),
         },
         "HGETALL" => {
             let is_left_out = |name: &[u8]| {
@@ -85,6 +85,15 @@ fn stored(read: &Read) -> Vec<(&Template, &Template)> {
     if is_string { &[0][..] } else { &read.items }.iter().filter_map(entry).collect()
 }
 
+/// The reply as a list with an item for each value that the read asks for.
+fn replies(read: &Read, write: &Expressions<'_>) -> String {
+    let fields: String = read.arguments[1..].iter().map(|field| format!(", {}", write.template(field))).collect();
+    match read.command {
+        "HMGET" => write.grammar.call("fields", &format!("reply{fields}")),
+        _ => write.grammar.call("single", "reply"),
+    }
+}
+
 /// If the read gets frames or several values, and each has a name of its own.
 fn row(read: &Read, given: &[&ColumnRef], write: &Expressions<'_>) -> Option<String> {
     let grammar = write.grammar;
@@ -93,17 +102,12 @@ fn row(read: &Read, given: &[&ColumnRef], write: &Expressions<'_>) -> Option<Str
     if matches!(cells[..], [Cells::Plain(_)]) || !cells.iter().flat_map(Cells::names).all(|it| names.insert(&it[..])) {
         return None;
     }
-    let fields: String = read.arguments[1..].iter().map(|field| format!(", {}", write.template(field))).collect();
-    let replies = match cells.len() {
-        1 => grammar.call("single", "reply"),
-        _ => grammar.call("fields", &format!("reply{fields}")),
-    };
     let reader = |cells: &Cells| {
         let names: Vec<_> = cells.names().iter().map(|name| grammar.bytes(name)).collect();
         grammar.call(if matches!(cells, Cells::Plain(_)) { "plain" } else { "framed" }, &names.join(", "))
     };
     let known = known(given, |name| !names.contains(name), write);
-    let arguments: Vec<_> = [replies, known].into_iter().chain(cells.iter().map(reader)).collect();
+    let arguments: Vec<_> = [replies(read, write), known].into_iter().chain(cells.iter().map(reader)).collect();
     Some(grammar.call_on_lines("row", &arguments))
 }
 
