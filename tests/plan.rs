@@ -117,7 +117,7 @@ fn each_kind_of_id_gets_a_sensible_plan_whose_other_figures_hold() {
         (ids(&|n, _| format!("urn:acme:customer:eu-west-1:{:010}", 7 * n)), member, "|skip:28|width:10|", 1.2),
         (ids(&|_, random| format!("urn:acme:customer:{}", random.word(8))), member, "{1|first:18}", 13.0),
         // The last bytes, which a digest's bucket comes from, are all alike here.
-        (ids(&|_, random| format!("{:016x}00aabbccddee", random.next())), member, "{1|unhex|crc32|", 19.5),
+        (ids(&|_, random| format!("{:016x}00aabbccddee", random.next())), member, "|unhex|crc32|", 19.5),
     ];
     let (work, target) = (Workspace::new(), newest_build().target);
     for (input, layout, expected, most) in cases {

@@ -23,6 +23,8 @@ pub struct Checks {
     pub copies: u32,
     /// The number of records that the input is a sample of.
     pub project: Option<Count>,
+    /// The highest rate that a planned layout may have.
+    pub false_positives: Option<f64>,
 }
 
 impl Checks {
@@ -34,6 +36,10 @@ impl Checks {
         if let Some(records) = job.project.filter(|records| !(1..=MAX_PROJECTED).contains(&records.0)) {
             return Err(Error::job(format!("--project {records} is not between 1 and {}", Count(MAX_PROJECTED)))
                 .with_hint("give the number of records in the full data, such as 100M"));
+        }
+        if let Some(rate) = job.false_positives.filter(|rate| !(0.0..1.0).contains(rate)) {
+            return Err(Error::job(format!("--false-positives {rate} is not a probability below 1"))
+                .with_hint("give the share of absent ids that may be found, such as 1e-6 for one in a million"));
         }
         let growth = match (&job.baseline, job.max_growth) {
             (Some(path), limit) if limit.is_some() || job.markdown.is_some() => Some((path.clone(), limit)),
@@ -49,12 +55,21 @@ impl Checks {
             (None, None) => None,
         };
         let (budget, copies, project) = (job.budget, job.copies.unwrap_or(1), job.project);
-        Ok(Self { budget, growth, copies, project, ..Self::of_records(job) })
+        let false_positives = job.false_positives.filter(|&rate| rate > 0.0);
+        Ok(Self { budget, growth, copies, project, false_positives, ..Self::of_records(job) })
     }
 
     /// Without the checks of capacity.
     pub fn of_records(job: &Job) -> Self {
         let max_errors = job.max_errors.map_or(0, |count| count.0);
-        Self { max_errors, min_records: job.min_records, budget: None, growth: None, copies: 1, project: None }
+        Self {
+            max_errors,
+            min_records: job.min_records,
+            budget: None,
+            growth: None,
+            copies: 1,
+            project: None,
+            false_positives: None,
+        }
     }
 }

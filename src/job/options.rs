@@ -123,6 +123,10 @@ pub struct Job {
     pub budget: Option<Size>,
     /// Treat the input as a sample of this many records.
     pub project: Option<Count>,
+    /// Lets `plan` offer layouts that find an absent id with at most this probability.
+    pub false_positives: Option<f64>,
+    /// The row, counted from 1, that `plan` makes its job of; the recommendation by default.
+    pub pick: Option<usize>,
     /// An earlier JSON report to compare with.
     pub baseline: Option<PathBuf>,
     /// The most that memory may have grown since the baseline.

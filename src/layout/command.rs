@@ -107,6 +107,10 @@ impl Command {
         COMMANDS.iter().find(|command| command.value_type == value_type).expect("a command for every type")
     }
 
+    pub fn append() -> &'static Self {
+        COMMANDS.iter().find(|command| command.name == "APPEND").expect("a row for APPEND")
+    }
+
     /// The command of this name with `option`, in any case.
     pub(super) fn variant(&self, option: &[u8]) -> Option<&'static Self> {
         let has_it = |other: &Self| other.option.is_some_and(|known| option.eq_ignore_ascii_case(known.as_bytes()));

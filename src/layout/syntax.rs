@@ -49,6 +49,12 @@ impl Layout {
         Self { command: Command::plain(value_type), key, id: None, items, expiry: None }
     }
 
+    /// `APPEND key value`.
+    pub fn appending(key: Template, value: Template) -> Self {
+        let items = vec![Item::Entry { field: Template::default(), value }];
+        Self { command: Command::append(), ..Self::plain(ValueType::String, key, items) }
+    }
+
     pub fn value_type(&self) -> ValueType {
         self.command.value_type
     }

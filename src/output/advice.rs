@@ -31,6 +31,8 @@ const NOT_FOR_VERIFY: &[&str] = &[
     "markdown",
     "budget",
     "project",
+    "false-positives",
+    "pick",
     "baseline",
     "max-growth",
     "copies",

@@ -1,6 +1,6 @@
 //! What could be done with each layout of a job, on its servers as they are and with changes to them.
 
-use super::question::Question;
+use super::question::{Answer, Question};
 use super::search::{Draft, Search};
 use super::survey::Ids;
 use super::trial::Trial;
@@ -12,6 +12,10 @@ use crate::target::{Limits, Target, Threshold};
 
 /// A change is offered only if it saves at least this share.
 pub const WORTH_A_CHANGE: f64 = 0.03;
+/// The same for giving up a deployed layout that has not overflowed.
+const WORTH_NEW_KEYS: f64 = 0.2;
+/// The rates for which a plan without `--false-positives` says what they would save. The last is the highest.
+pub const RATES_TO_MENTION: [f64; 2] = [1e-15, 1e-6];
 /// Raised thresholds: past these, reads slow down for almost no gain.
 const RAISED_ENTRIES: u64 = 1024;
 const RAISED_VALUE: u64 = 1024;
@@ -23,10 +27,14 @@ pub struct Choices {
     /// Best first.
     pub others: Vec<Draft>,
     pub conditional: Vec<Conditional>,
+    /// Layouts with fingerprints, smallest first, if the job does not allow them.
+    pub withheld: Vec<Draft>,
+    /// Whether `given` is a layout that `plan` wrote.
+    pub is_deployed: bool,
     pub note: Option<String>,
 }
 
-/// A layout that is smaller still if the servers are not as the job says.
+/// A layout that is smaller still if the servers are not as the job says, or if the application searches it.
 pub struct Conditional {
     pub draft: Draft,
     pub config_lines: Vec<String>,
@@ -35,7 +43,7 @@ pub struct Conditional {
 
 impl Choices {
     pub fn new(index: usize, given: Draft, others: Vec<Draft>) -> Self {
-        Self { index, given, others, conditional: Vec::new(), note: None }
+        Self { index, given, others, conditional: Vec::new(), withheld: Vec::new(), is_deployed: false, note: None }
     }
 
     /// `report` is the estimate of the job as given. `None` if there is nothing to go on.
@@ -50,11 +58,15 @@ impl Choices {
         let records: Vec<_> = found.sample.iter().map(|(_, record)| unpack(record).collect()).collect();
         let shard_by =
             setup.source().shard_by.clone().map(|template| (template, setup.deployment.sharding.shards() as u64));
-        let trial = Trial { columns: &setup.source().program.wanted().columns, records: &records, shard_by };
         let ids = match setup.source().layouts.len() {
-            1 => report.records.saturating_sub(report.duplicates / question.entries()) as f64,
+            // What is appended again does not count as a duplicate.
+            1 if setup.source().layouts[0].packed_entries().is_none() => {
+                report.records.saturating_sub(report.duplicates / question.entries()) as f64
+            }
             _ => found.sample.distinct().min(report.records as f64),
         };
+        let repeats = report.records as f64 / ids;
+        let trial = Trial { columns: &setup.source().program.wanted().columns, records: &records, repeats, shard_by };
         let growth = report.priced_records() as f64 / (report.records + report.filtered) as f64;
         let rate = (records.len() as f64 / (ids * growth)).min(1.0);
         let search = Search { question, trial: &trial, rate, is_whole: growth == 1.0 };
@@ -62,7 +74,23 @@ impl Choices {
         let Some((given, (subject, pattern))) = search.given(servers).zip(search.subject(&found.patterns)) else {
             return Ok(None);
         };
-        let others = search.drafts(subject, pattern, servers)?;
+        let mut others = search.drafts(subject, pattern, servers)?;
+        let exact_bytes = others.iter().chain([&given]).map(|draft| draft.price.bytes()).min().unwrap_or(0);
+        let is_smaller = |draft: &Draft| is_worth(draft.price.bytes(), exact_bytes);
+        // Against a layout of its own sort, another number of buckets is on offer whatever it saves.
+        let mut appended = search.appended(subject, pattern, &found.value_widths, servers);
+        if let Some(draft) = appended.take_if(|_| given.is_appended()) {
+            others.insert(others.partition_point(|other| other.price.bytes() < draft.price.bytes()), draft);
+        }
+        let allowed = setup.checks.false_positives;
+        let mut fingerprints = search.fingerprints(subject, pattern, allowed.unwrap_or(RATES_TO_MENTION[1]), servers);
+        let no_fingerprints = allowed.and_then(|_| why_no_fingerprints(question, &fingerprints, is_smaller));
+        fingerprints.retain(|draft| given.fingerprint.is_some() || is_smaller(draft));
+        let withheld = if allowed.is_some() { Vec::new() } else { std::mem::take(&mut fingerprints) };
+        for draft in fingerprints {
+            others.insert(others.partition_point(|other| other.price.bytes() < draft.price.bytes()), draft);
+        }
+
         let mut conditional = Vec::new();
         let mut offer = |changed: Servers<'_>, oldest_target: Option<Target>| -> Result<()> {
             let on_these = |draft: &Draft| changed.targets.iter().map(|target| draft.price.used_bytes[target]).max();
@@ -83,6 +111,8 @@ impl Choices {
         let mut raised = servers.clone();
         raise(&mut raised.config.limits);
         offer(raised, None)?;
+        let searched = |draft| Conditional { draft, config_lines: Vec::new(), oldest_target: None };
+        conditional.extend(appended.filter(is_smaller).map(searched));
 
         let has_both_cases =
             pattern.number().is_none() && pattern.hex().or(pattern.uuid()).is_some_and(|hex| hex.has_both_cases());
@@ -91,12 +121,45 @@ impl Choices {
             format!("Column {} is hex in both letter cases, so it stays text.", name.escape_debug())
                 + " If case does not matter, add |lower to it and plan again."
         });
-        Ok(Some(Self { conditional, note, ..Self::new(index, given, others) }))
+        let note = no_fingerprints.filter(|_| given.fingerprint.is_none()).map(String::from).or(note);
+        let is_deployed = question.deployed.is_some();
+        Ok(Some(Self { conditional, withheld, is_deployed, note, ..Self::new(index, given, others) }))
     }
 
     /// The best of the others, if it is worth changing to.
     pub fn best(&self) -> &Draft {
-        self.others.first().filter(|best| is_worth(best.price.bytes(), self.given.price.bytes())).unwrap_or(&self.given)
+        let (width, was) =
+            (|draft: &Draft| draft.fingerprint.map_or(usize::MAX, |it| it.bytes), self.given.price.bytes());
+        let is_better = |best: &&Draft| match (self.is_deployed, best.price.bytes()) {
+            (false, bytes) => is_worth(bytes, was),
+            // Its spare buckets may be meant for growth, so only shorter fingerprints than it has are a reason.
+            (true, bytes) => {
+                self.is_outgrown()
+                    || width(best) < width(&self.given) && (bytes as f64) < was as f64 * (1.0 - WORTH_NEW_KEYS)
+            }
+        };
+        self.others.first().filter(is_better).unwrap_or(&self.given)
+    }
+
+    /// Whether the layout is deployed, and its buckets have overflowed.
+    pub fn is_outgrown(&self) -> bool {
+        self.is_deployed && self.given.headroom.is_some_and(|factor| factor < 1.0)
+    }
+}
+
+fn why_no_fingerprints(
+    question: &Question,
+    drafts: &[Draft],
+    is_smaller: impl Fn(&Draft) -> bool,
+) -> Option<&'static str> {
+    match drafts {
+        _ if !matches!(question.answer, Answer::Membership) => {
+            Some("--false-positives changes nothing for a layout with values: fingerprints only say if an id is there.")
+        }
+        [] => {
+            Some("No fingerprints are offered: 64 bits cannot keep to that rate, or the key has no place for a bucket.")
+        }
+        _ => (!drafts.iter().any(is_smaller)).then_some("At that rate, fingerprints are no smaller than the ids."),
     }
 }
 

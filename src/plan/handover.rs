@@ -11,6 +11,7 @@ use std::path::{Component, Path, PathBuf};
 const ABOUT_BUCKETS: &str = "\
 # Each key is a bucket that holds many ids. --replace swaps whole keys, so on a part of the data
 # it deletes the other ids of each bucket. Load an update without it.
+# Keep the layout as it is once it is deployed: another number of buckets changes every key.
 ";
 
 /// Takes out of `job` the options that would mean something else with its new layouts than with those
@@ -51,6 +52,7 @@ pub fn build_job(planned: &Job) -> Job {
         force: false,
         rejects: None,
         project: None,
+        pick: None,
         max_errors: planned.max_errors.map(|limit| Count(storable(limit.0))),
         budget: planned.budget.map(|limit| Size(storable(limit.0))),
         memory: planned.memory.map(|limit| Size(storable(limit.0))),
@@ -63,8 +65,8 @@ pub fn build_job(planned: &Job) -> Job {
     }
 }
 
-/// Writes `job` as a job file, whose relative paths count from its own folder.
-pub fn write_job(job: &Job, has_buckets: bool, destination: &Destination) -> Result<()> {
+/// Writes `job` as a job file, whose relative paths count from its own folder. Its servers need `config_lines`.
+pub fn write_job(job: &Job, has_buckets: bool, config_lines: &[String], destination: &Destination) -> Result<()> {
     let located = |path: &Path| path.canonicalize().map_err(|cause| Error::io("find", path, cause));
     let (here, there) = (located(Path::new("."))?, located(folder_of(&destination.shown))?);
     let shared = here.components().zip(there.components()).take_while(|(a, b)| a == b).count();
@@ -73,7 +75,8 @@ pub fn write_job(job: &Job, has_buckets: bool, destination: &Destination) -> Res
 
     let job = job.clone().within(&way_back);
     let file = destination.create_file()?;
-    let text = format!("{}{}", if has_buckets { ABOUT_BUCKETS } else { "" }, job.to_toml()?);
+    let needs: String = config_lines.iter().map(|line| format!("# Needs in redis.conf: {line}\n")).collect();
+    let text = format!("{}{needs}{}", if has_buckets { ABOUT_BUCKETS } else { "" }, job.to_toml()?);
     file.file().write_all(text.as_bytes()).map_err(|cause| file.write_error(cause))?;
     file.publish()
 }

@@ -5,7 +5,10 @@
 //! it a `price`. The best of the `ranking` then goes through the estimator, on every record.
 
 mod choices;
+mod deployed;
 mod describe;
+mod filling;
+mod fingerprint;
 mod handover;
 mod join;
 mod judge;
@@ -25,7 +28,7 @@ mod text;
 mod trial;
 
 pub use read_cost::ReadCost;
-pub use result::{Candidate, Footprint, LargestKey, Plan};
+pub use result::{Candidate, DeployedLayout, Footprint, LargestKey, Plan, Withheld};
 
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
@@ -35,21 +38,25 @@ use crate::measure::measure;
 use crate::publish::Destination;
 use crate::report::{ChartedCandidate, Page, Report};
 use choices::Choices;
-use judge::{Judge, shards_needed, with_room_for_samples};
+use judge::{Judge, Judged, shards_needed, with_room_for_samples};
 use question::Question;
-use ranking::Ranking;
+use ranking::{Ranking, Row};
 use spool::Spool;
 use std::path::Path;
 use std::sync::Arc;
 use survey::IdSurvey;
 
-/// Ranks layouts that answer the same questions as the job's, and writes the recommended job to
-/// `job_file` if that is given.
+/// Ranks layouts that answer the same questions as the job's, and writes the recommended job, or the one
+/// that the job [picks](Job::pick), to `job_file` if that is given.
 ///
 /// The input is read twice as a rule. A pipe is read once, and copied to the temporary folder.
 pub fn plan(job: &Job, job_file: Option<&Path>, control: &Control) -> Result<Plan> {
     job.refuse_sources("plan compares layouts for one input", "plan each source as a job of its own")?;
-    let setup = with_room_for_samples(job, Output::of(job)?, control)?;
+    let picked = job.pick.unwrap_or(1);
+    if picked == 0 {
+        return Err(Error::job("--pick 0 names no row").with_hint("rows count from 1, the recommendation"));
+    }
+    let setup = with_room_for_samples(job, Output::of(job)?, &[], control)?;
     if setup.dumps.is_some() {
         return Err(Error::job("plan compares layouts, and the keys of a dump that are taken whole have none")
             .with_hint("read the dump as rows, as in --match 'user:*' -l 'SET {key} {value}', and leave --base out"));
@@ -61,22 +68,24 @@ pub fn plan(job: &Job, job_file: Option<&Path>, control: &Control) -> Result<Pla
     let (given, choices, mut notes) = explore(job, &servers, spool.clone())?;
 
     let ranking = Ranking { job, servers: &servers, given: &given, choices: &choices };
-    let mut candidates = Vec::new();
-    let winner = Judge { ranking: &ranking, spool }.winner(&mut candidates)?;
-    let best = ranking.candidate(&winner.selection, Some(&winner.report));
-    let as_given = ranking.candidate(&ranking.as_given(), Some(&given));
-    let memory = as_given.memory.clone();
-    candidates.push(as_given);
-    candidates.retain(|other| other.layout != best.layout);
-    candidates.sort_by_key(|candidate| candidate.heaviest().1.used_bytes);
-    candidates.insert(0, best);
+    let judge = Judge { ranking: &ranking, spool };
+    let (mut rows, mut winner) = table(&judge)?;
+    let (deployed, withheld) = (ranking.deployed(&winner.selection), ranking.withheld(&winner.selection));
+    if picked > 1 {
+        winner = pick(&judge, &mut rows, picked)?;
+    }
+    let config_lines = rows[picked - 1].candidate.config_lines.clone();
+    let first_conditional = rows.partition_point(|row| row.condition.is_none());
+    let mut candidates: Vec<_> = rows.into_iter().map(|row| row.candidate).collect();
+    let conditional = candidates.split_off(first_conditional);
+    let memory = ranking.row(ranking.as_given(), None, Some(&given)).candidate.memory;
 
     notes.extend(winner.notes);
     let build = handover::build_job(&winner.job);
     let has_buckets =
         winner.selection.iter().any(|draft| !draft.keeps_keys) || setup.layouts().any(|layout| layout.has_buckets());
     page.publish(&winner.report, &(0..).zip(&candidates).map(charted).collect::<Vec<_>>())?;
-    job_file.iter().try_for_each(|destination| handover::write_job(&build, has_buckets, destination))?;
+    job_file.iter().try_for_each(|destination| handover::write_job(&build, has_buckets, &config_lines, destination))?;
     Ok(Plan {
         records: given.records,
         rejected: given.rejected,
@@ -90,14 +99,42 @@ pub fn plan(job: &Job, job_file: Option<&Path>, control: &Control) -> Result<Pla
         copies: given.copies,
         memory,
         candidates,
-        conditional: ranking.conditional(),
+        conditional,
+        picked,
+        deployed,
+        withheld,
         shard_count: job.budget.and_then(|budget| shards_needed(&servers, &winner.report, budget.0)),
         notes,
-        command: Stated::of(&build).command_line("build", |_| true),
+        command: Stated::of(&build).command_line("build", |name| name != "false-positives"),
         job: build,
         passed_checks: winner.report.passed_checks,
         failed_checks: winner.report.failed_checks,
     })
+}
+
+/// The plan's table, of which the first row is the recommendation and the conditional ones come last.
+fn table<'a>(judge: &Judge<'a>) -> Result<(Vec<Row<'a>>, Judged<'a>)> {
+    let (ranking, mut rows) = (judge.ranking, Vec::new());
+    let winner = judge.winner(&mut rows)?;
+    let best = ranking.row(winner.selection.clone(), None, Some(&winner.report));
+    rows.push(ranking.row(ranking.as_given(), None, Some(ranking.given)));
+    rows.retain(|other| other.candidate.layout != best.candidate.layout);
+    rows.sort_by_key(|row| row.candidate.heaviest().1.used_bytes);
+    rows.insert(0, best);
+    rows.extend(ranking.conditional());
+    Ok((rows, winner))
+}
+
+/// Puts row `number` through the estimator, and gives it those figures.
+fn pick<'a>(judge: &Judge<'a>, rows: &mut [Row<'a>], number: usize) -> Result<Judged<'a>> {
+    let count = rows.len();
+    let row = rows.get_mut(number - 1).ok_or_else(|| {
+        Error::job(format!("--pick {number} names no row: the plan has {count}"))
+            .with_hint("plan without it to see the rows")
+    })?;
+    let judged = judge.judge(row.selection.clone(), row.condition)?;
+    *row = judge.ranking.row(judged.selection.clone(), row.condition, Some(&judged.report));
+    Ok(judged)
 }
 
 fn job_destination(path: &Path, output: &Output) -> Result<Destination> {

@@ -3,7 +3,7 @@
 use super::read_cost::ReadCost;
 use super::result::LargestKey;
 use super::trial::Trial;
-use crate::data::shape::Shape;
+use crate::data::shape::{Shape, Strings};
 use crate::forecast::{Compact, Mix, Servers};
 use crate::layout::Layout;
 use crate::model::{Census, Cohort};
@@ -22,6 +22,8 @@ pub struct Lengths {
     entries: Mix,
     /// The share of its fields that a record writes. The others are optional, and empty.
     written: f64,
+    /// The bytes that each id adds to a string, if the layout appends its entries.
+    appended: Option<f64>,
 }
 
 impl Lengths {
@@ -45,7 +47,22 @@ impl Lengths {
         let all = usual.entries + outliers.entries;
         let key = (key_bytes + all / 2).checked_div(all)? as usize;
         let entries = Mix { usual, outliers, outlier_share: outliers.entries as f64 / all as f64 };
-        Some(Self { key, entries, written: all as f64 / (writers * layout.items.len()) as f64 })
+        let appended = layout.packed_entries().map(|entries| entries.width as f64 * trial.repeats);
+        Some(Self { key, entries, written: all as f64 / (writers * layout.items.len()) as f64, appended })
+    }
+
+    pub fn appended_per_id(&self) -> Option<f64> {
+        self.appended
+    }
+
+    /// What keys with this many entries look like, each shape with its share of them.
+    fn shapes(&self, entries: u64) -> Vec<(Shape, f64)> {
+        let Some(bytes) = self.appended else {
+            return self.entries.shapes((entries as f64 * self.written).round() as u64, 1.0).collect();
+        };
+        let (mut shape, len) = (self.entries.usual.resized(1), (entries as f64 * bytes).round() as u64);
+        shape.values = Strings { bytes: len, shortest: len as u32, longest: len as u32, ..Strings::NONE };
+        vec![(shape, 1.0)]
     }
 
     /// Takes the long entries from a closer look at a layout like this one.
@@ -90,7 +107,7 @@ impl Price {
     pub fn of(servers: &Servers<'_>, lengths: &Lengths, keys: &BTreeMap<u64, f64>, per_id: u64) -> Self {
         let (limits, ttl_share) = (&servers.config.limits, servers.setup.expiry.lifetime.is_some().into());
         let of_size = |(&ids, &keys): (&u64, &f64)| {
-            let shapes = lengths.entries.shapes(((ids * per_id) as f64 * lengths.written).round() as u64, 1.0);
+            let shapes = lengths.shapes(ids * per_id).into_iter();
             shapes.map(move |(shape, share)| Cohort::new(lengths.key, shape, keys * share, ttl_share))
         };
         let cohorts: Vec<Cohort> = keys.iter().flat_map(of_size).collect();
@@ -103,7 +120,10 @@ impl Price {
         let all: f64 = cohorts.iter().map(|cohort| cohort.shape.entries as f64 * cohort.keys).sum();
         let mut read_cost = ReadCost::default();
         for Cohort { shape, keys, .. } in &cohorts {
-            let cost = ReadCost::of(target, shape.value_type, limits.encoding(target, shape), shape.entries);
+            let cost = match lengths.appended {
+                Some(_) => ReadCost::of_appended(target, shape.values.bytes),
+                None => ReadCost::of(target, shape.value_type, limits.encoding(target, shape), shape.entries),
+            };
             read_cost.hit += cost.hit * shape.entries as f64 * keys / all;
             read_cost.miss += cost.miss * shape.entries as f64 * keys / all;
         }

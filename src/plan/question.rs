@@ -1,5 +1,6 @@
 //! What a layout lets its reader ask: whether an id is there, or what its value is.
 
+use super::deployed::Deployed;
 use crate::data::action::Fold;
 use crate::data::batch::ColumnRef;
 use crate::data::value::ValueType;
@@ -19,6 +20,11 @@ pub struct Variable {
 impl Variable {
     pub fn then(&self, more: &[Filter]) -> Self {
         Self { column: self.column.clone(), filters: [&self.filters, more].concat() }
+    }
+
+    /// The same, but refusing a value of another width.
+    pub fn of_width(&self, width: usize) -> Self {
+        if self.part().width() == Some(width) { self.clone() } else { self.then(&[Filter::Width(width)]) }
     }
 
     pub fn part(&self) -> Part {
@@ -67,7 +73,9 @@ pub enum Answer {
 
 #[derive(Clone, Debug)]
 pub struct Question {
+    /// The user's, or what that would be without its buckets if it is `deployed`.
     pub layout: Layout,
+    pub deployed: Option<Deployed>,
     /// The field, member or offset, which with the key makes the id. Empty if there is none.
     pub field: Template,
     pub answer: Answer,
@@ -91,6 +99,12 @@ impl Question {
     }
 
     fn of(layout: &Layout) -> Result<Self, &'static str> {
+        let unbucketed = Deployed::recognise(layout)
+            .and_then(|(deployed, plain)| Some(Self { deployed: Some(deployed), ..Self::as_written(&plain).ok()? }));
+        unbucketed.map_or_else(|| Self::as_written(layout), Ok)
+    }
+
+    fn as_written(layout: &Layout) -> Result<Self, &'static str> {
         let (field, answer) = match (layout.value_type(), &layout.items[..]) {
             _ if layout.only_expires() => return Err("it only sets an expiry"),
             (ValueType::HyperLogLog, _) => return Err("a HyperLogLog holds no ids that buckets could divide"),
@@ -115,7 +129,34 @@ impl Question {
         } else if has(Filter::Json) {
             return Err("its ids are JSON, which depends on the type of a cell as well as its bytes");
         }
-        Ok(Self { layout: layout.clone(), field, answer, variables })
+        Ok(Self { layout: layout.clone(), deployed: None, field, answer, variables })
+    }
+
+    /// The columns of its value, if it has one value that every record writes.
+    pub fn value_columns(&self) -> Vec<Variable> {
+        let Answer::Value(value) = &self.answer else { return Vec::new() };
+        let may_vary = |part: &Part| part.filters().iter().any(|it| matches!(it, Filter::Optional | Filter::Json));
+        let variable = |part: &Part| match part {
+            Part::Column { column, filters } => Some(Variable { column: column.clone(), filters: filters.clone() }),
+            Part::Literal(_) => None,
+        };
+        if value.0.iter().any(may_vary) { Vec::new() } else { value.0.iter().filter_map(variable).collect() }
+    }
+
+    /// The same question with a value that refuses other `widths` of its [columns](Self::value_columns). `None`
+    /// unless it asks for membership or has such a value.
+    pub fn with_value_of(&self, mut widths: impl Iterator<Item = Option<usize>>) -> Option<Self> {
+        let mut columns = self.value_columns().into_iter();
+        let fixed = |part: &Part| match part {
+            Part::Literal(_) => Some(part.clone()),
+            Part::Column { .. } => Some(columns.next()?.of_width(widths.next()??).part()),
+        };
+        let answer = match &self.answer {
+            Answer::Membership => Answer::Membership,
+            Answer::Value(value) => Answer::Value(Template(value.0.iter().map(fixed).collect::<Option<_>>()?)),
+            _ => return None,
+        };
+        Some(Self { answer, ..self.clone() })
     }
 
     /// Entries for each id.
@@ -129,7 +170,7 @@ fn why_not_plain(layout: &Layout) -> &'static str {
         _ if layout.expiry.is_some() => "each key has an expiry of its own, and a bucket has one for all its ids",
         _ if layout.has_list() => "it runs for each element of a list",
         Fold::Sum => "it counts, and the layouts that plan tries only set values",
-        Fold::Append => "it appends, and the layouts that plan tries only set values",
+        Fold::Append => "it appends, and the layouts that plan tries keep one value for an id",
         _ => "it keeps the first value of an id, and the layouts that plan tries keep the last",
     }
 }

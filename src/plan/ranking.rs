@@ -1,8 +1,8 @@
 //! From the choices for each layout to candidates for the whole job.
 
-use super::choices::{Choices, is_worth};
+use super::choices::{Choices, Conditional, RATES_TO_MENTION, is_worth};
 use super::price::heaviest;
-use super::result::{Candidate, Footprint, LargestKey};
+use super::result::{Candidate, DeployedLayout, Footprint, LargestKey, Withheld};
 use super::search::Draft;
 use crate::forecast::{Granularity, Servers};
 use crate::job::Job;
@@ -16,6 +16,13 @@ const LISTED: usize = 5;
 
 /// One draft for each of a job's [`Choices`].
 pub type Selection<'a> = Vec<&'a Draft>;
+
+/// A line of the plan's table.
+pub struct Row<'a> {
+    pub selection: Selection<'a>,
+    pub condition: Option<&'a Conditional>,
+    pub candidate: Candidate,
+}
 
 pub struct Ranking<'a> {
     pub job: &'a Job,
@@ -49,29 +56,57 @@ impl<'a> Ranking<'a> {
     pub fn selections(&self) -> Vec<Selection<'a>> {
         let mut others = Vec::new();
         for (at, choices) in self.choices.iter().enumerate() {
-            let smaller =
-                choices.others.iter().filter(|draft| is_worth(draft.price.bytes(), choices.given.price.bytes()));
+            let is_smaller = |draft: &&Draft| is_worth(draft.price.bytes(), choices.given.price.bytes());
+            let smaller = choices.others.iter().filter(|draft| is_smaller(draft) || choices.is_outgrown());
             // Keeping the user's keys has merits of its own, however many layouts are smaller.
-            let listed = smaller.enumerate().skip(1).filter(|(rank, draft)| *rank < LISTED || draft.keeps_keys);
+            let listed = smaller.enumerate().filter(|(rank, draft)| *rank < LISTED || draft.keeps_keys);
+            let listed = listed.filter(|(_, draft)| draft.layout != choices.best().layout);
             others.extend(listed.map(|(_, draft)| self.best_but(at, draft)));
         }
         others.sort_by_cached_key(|selection| self.bytes(selection));
         [self.best()].into_iter().filter(|best| !self.is_given(best)).chain(others).collect()
     }
 
-    pub fn conditional(&self) -> Vec<Candidate> {
-        let mut candidates = Vec::new();
-        for (at, offer) in
-            (0..).zip(self.choices).flat_map(|(at, all)| all.conditional.iter().map(move |one| (at, one)))
-        {
-            let candidate = self.candidate(&self.best_but(at, &offer.draft), None);
-            candidates.push(Candidate {
-                config_lines: offer.config_lines.clone(),
-                oldest_target: offer.oldest_target,
-                ..candidate
-            });
+    pub fn conditional(&self) -> Vec<Row<'a>> {
+        let offers = (0..).zip(self.choices).flat_map(|(at, all)| all.conditional.iter().map(move |one| (at, one)));
+        offers.map(|(at, offer)| self.row(self.best_but(at, &offer.draft), Some(offer), None)).collect()
+    }
+
+    /// What `--false-positives` would save against the `recommended` selection, for each rate that saves more.
+    pub fn withheld(&self, recommended: &Selection<'a>) -> Vec<Withheld> {
+        let (mut offers, mut to_beat) = (Vec::new(), self.bytes(recommended));
+        for rate in RATES_TO_MENTION {
+            let allowed = |(choices, exact): (&'a Choices, &&'a Draft)| {
+                choices.withheld.iter().find(|draft| draft.false_positive_rate() <= rate).unwrap_or(exact)
+            };
+            let selection = self.choices.iter().zip(recommended).map(allowed).collect();
+            let (_, memory) = self.candidate(&selection, None).heaviest();
+            if is_worth(memory.used_bytes, to_beat) {
+                offers.push(Withheld { false_positives: rate, memory });
+                to_beat = memory.used_bytes;
+            }
         }
-        candidates
+        offers
+    }
+
+    /// One for each layout that `plan` wrote.
+    pub fn deployed(&self, recommended: &Selection<'_>) -> Vec<DeployedLayout> {
+        let deployed = self.choices.iter().zip(recommended).filter(|(choices, _)| choices.is_deployed);
+        let verdict = |(choices, draft): (&Choices, &&Draft)| DeployedLayout {
+            layout: self.job.layouts[choices.index].clone(),
+            keep: draft.layout == choices.given.layout,
+            overflow_records: self.overflow_records([&choices.given]),
+            outgrown: choices.is_outgrown(),
+        };
+        deployed.map(verdict).collect()
+    }
+
+    /// Whether it keeps just those deployed layouts that should stay.
+    pub fn may_recommend(&self, selection: &Selection<'_>) -> bool {
+        let agrees = |(choices, draft): (&Choices, &&Draft)| {
+            (draft.layout == choices.given.layout) == (choices.best().layout == choices.given.layout)
+        };
+        self.choices.iter().zip(selection).filter(|(choices, _)| choices.is_deployed).all(agrees)
     }
 
     /// The drafts that differ from the job as given, each with the index of the layout that it replaces.
@@ -129,7 +164,27 @@ impl<'a> Ranking<'a> {
     }
 
     /// `report` is the selection's own estimate, if it has one.
-    pub fn candidate(&self, selection: &Selection<'_>, report: Option<&Report>) -> Candidate {
+    pub fn row(
+        &self,
+        selection: Selection<'a>,
+        condition: Option<&'a Conditional>,
+        report: Option<&Report>,
+    ) -> Row<'a> {
+        let mut candidate = self.candidate(&selection, report);
+        if let Some(condition) = condition {
+            (candidate.config_lines, candidate.oldest_target) =
+                (condition.config_lines.clone(), condition.oldest_target);
+        }
+        Row { selection, condition, candidate }
+    }
+
+    /// The records at which the first of `drafts` overflows.
+    fn overflow_records<'d>(&self, drafts: impl IntoIterator<Item = &'d Draft>) -> Option<u64> {
+        let headroom = drafts.into_iter().filter_map(|draft| draft.headroom).reduce(f64::min);
+        headroom.map(|factor| super::search::round((factor * self.given.priced_records() as f64) as u64))
+    }
+
+    fn candidate(&self, selection: &Selection<'_>, report: Option<&Report>) -> Candidate {
         let (job, given) = (self.job, self.is_given(selection));
         let records = self.given.priced_records();
         let report = report.filter(|report| !report.memory.is_empty());
@@ -151,7 +206,6 @@ impl<'a> Ranking<'a> {
         let mut gives_up = losses.concat();
         let mut said = std::collections::HashSet::new();
         gives_up.retain(|loss| said.insert(loss.clone()));
-        let headroom = selection.iter().filter_map(|draft| draft.headroom).reduce(f64::min);
         Candidate {
             layout: self.layouts(selection),
             idea: if given { "your layout".into() } else { ideas.join("; ") },
@@ -161,7 +215,9 @@ impl<'a> Ranking<'a> {
             memory: used.into_iter().map(|(target, bytes)| (target, footprint(bytes))).collect(),
             largest_key: measured.or(expected.max_by_key(|key| key.bytes)).unwrap_or_default(),
             read_cost: selection.iter().map(|draft| draft.price.read_cost).max_by(|a, b| a.miss.total_cmp(&b.miss)),
-            overflow_records: headroom.map(|factor| super::search::round((factor * records as f64) as u64)),
+            overflow_records: self.overflow_records(selection.iter().copied()),
+            false_positive_rate: selection.iter().map(|draft| draft.false_positive_rate()).fold(0.0, f64::max),
+            searched_by_client: selection.iter().any(|draft| draft.is_appended()),
             gives_up,
             config_lines: Vec::new(),
             oldest_target: None,

@@ -6,7 +6,7 @@ use serde::Serialize;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-/// By server and encoding: entries in the key, and nanoseconds for a hit and for a miss.
+/// By server and encoding: entries in the key, or bytes if it is appended to, and nanoseconds for a hit and for a miss.
 type Measured = BTreeMap<Target, BTreeMap<String, Vec<[f64; 3]>>>;
 
 static MEASURED: LazyLock<Measured> =
@@ -23,18 +23,28 @@ pub struct ReadCost {
 }
 
 impl ReadCost {
-    /// A server that was not measured stands for the nearest one that was.
     pub(super) fn of(target: Target, kind: ValueType, encoding: Encoding, entries: u64) -> Self {
-        let nearest = MEASURED.range(target..).next().or(MEASURED.last_key_value());
-        let (_, table) = nearest.expect("a measured server");
-        let rows = &table[match (kind, encoding) {
+        let name = match (kind, encoding) {
             (ValueType::String, _) => "string",
             (ValueType::Bitmap, _) => "bitmap",
             (_, Encoding::Intset) => "intset",
             (ValueType::Set, Encoding::Listpack) => "set",
             (_, Encoding::Listpack) => "hash",
             _ => "table",
-        }];
+        };
+        Self::measured(target, name, entries)
+    }
+
+    /// For a bucket of so many bytes, which is read whole.
+    pub(super) fn of_appended(target: Target, bytes: u64) -> Self {
+        Self::measured(target, "appended", bytes)
+    }
+
+    /// A server that was not measured stands for the nearest one that was.
+    fn measured(target: Target, name: &str, entries: u64) -> Self {
+        let nearest = MEASURED.range(target..).next().or(MEASURED.last_key_value());
+        let (_, table) = nearest.expect("a measured server");
+        let rows = &table[name];
         // A scan is linear in the entries, so the last two rows also serve beyond the table.
         let above = rows.partition_point(|row| row[0] < entries as f64).min(rows.len() - 1);
         let (low, high) = (rows[above.saturating_sub(1)], rows[above]);

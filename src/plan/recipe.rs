@@ -2,8 +2,9 @@
 //!
 //! One variable, the *subject*, is taken out of the user's key and field, and written again as a
 //! bucket and a remainder. Everything else stays as the user wrote it. Two records can therefore meet
-//! in one entry only if they do so in the user's layout.
+//! in one entry only if they do so in the user's layout, or by the chance that fingerprints leave.
 
+use super::fingerprint;
 use super::join::{Piece, Width, join};
 use super::question::{Answer, Question, Variable};
 use super::spelling::Spelling;
@@ -26,11 +27,37 @@ pub enum Scheme {
     Modulo,
     /// Blocks of N consecutive numbers; the field has the remainder.
     Blocks,
+    /// Its digest modulo N; the field has so many other bytes of the digest.
+    Fingerprint(usize),
+}
+
+impl Scheme {
+    /// The first bucket count from `least` on that it can use: a byte times a power of 256 for a suffix, and
+    /// otherwise a prime, which no stride in the ids divides.
+    pub fn count_from(self, least: f64) -> u64 {
+        let least = (least.ceil() as u64).clamp(2, 1 << 40);
+        if self == Self::Suffix {
+            return least.next_multiple_of(1 << (least.ilog2() / 8 * 8));
+        }
+        (least..).find(|&n| (2..=n.isqrt()).all(|divisor| n % divisor != 0)).unwrap_or(least)
+    }
+
+    /// The bucket counts to try, from `fewest` upwards.
+    pub fn counts(self, fewest: f64) -> Vec<u64> {
+        let steps = (0..32).map(|step| f64::from(step) / 16.0).chain([2.0, 3.0, 4.0]);
+        let mut counts: Vec<u64> = steps.map(|doublings| self.count_from(fewest * doublings.exp2())).collect();
+        if self == Self::Suffix {
+            counts.push(256u64.saturating_pow(fewest.max(2.0).log(256.0).ceil() as u32));
+        }
+        counts.dedup();
+        counts
+    }
 }
 
 /// A family of layouts that differ only in that number.
 #[derive(Clone, Copy, Debug)]
 pub struct Recipe {
+    /// A string is a bucket that entries are appended to.
     pub kind: ValueType,
     pub scheme: Scheme,
     /// How many of the stretches with other variables go to the key. The rest go to the field.
@@ -82,10 +109,15 @@ impl<'a> Rewriter<'a> {
         recipes
     }
 
+    /// The recipe that leaves every other variable in the key.
+    pub fn recipe(&self, kind: ValueType, scheme: Scheme) -> Recipe {
+        Recipe { kind, scheme, in_key: self.stretches.len() }
+    }
+
     /// The recipe's layout for `n`, unless it could confuse two ids.
     pub fn bucketed(&self, recipe: Recipe, n: u64) -> Option<Layout> {
         self.bodies().find_map(|(body, width)| {
-            let (bucket, remainder) = self.split(recipe.scheme, n, body, width)?;
+            let (bucket, remainder) = self.split(recipe, n, body, width)?;
             let (mut key, mut field, mut free) = (vec![Piece::verbatim(&self.start)], vec![remainder], 0);
             let (before, after) = self.stretches.split_at(self.before_subject);
             let mut place = |stretches: &[Piece], key: &mut Vec<Piece>| {
@@ -99,6 +131,9 @@ impl<'a> Rewriter<'a> {
             key.extend(self.spelling.head.iter().chain(&self.spelling.tail).cloned());
             key.push(Piece::new(bucket.part(), Width::Bucket));
             place(after, &mut key);
+            if recipe.kind == ValueType::String {
+                return self.appended(join(&key)?, &field[0]);
+            }
             Some(Layout::plain(recipe.kind, join(&key)?, self.items(recipe.kind, &field)?))
         })
     }
@@ -114,15 +149,12 @@ impl<'a> Rewriter<'a> {
     /// The user's own keys and entries, with only the subject written shorter.
     pub fn in_place(&self) -> Option<Layout> {
         let (layout, subject) = (&self.question.layout, self.subject.part());
-        self.spelling.idea?;
+        self.spelling.idea.filter(|_| self.question.deployed.is_none())?;
         let shortened = |start: &[Part], parts: &[Part]| {
             let at = parts.iter().position(|part| *part == subject)?;
             self.bodies().find_map(|(body, width)| {
                 let body = match self.spelling.number {
-                    Some(number) => {
-                        let bytes = number.most.saturating_mul(PACKED_HEADROOM).max(1).ilog2() as usize / 8 + 1;
-                        Piece::new(self.spelling.arithmetic(Filter::Pack(bytes)).part(), Width::Fixed)
-                    }
+                    Some(number) => Piece::new(self.spelling.arithmetic(packing(number.most)).part(), Width::Fixed),
                     None => Piece::new(body.part(), width),
                 };
                 let (before, after) =
@@ -153,9 +185,9 @@ impl<'a> Rewriter<'a> {
         [(&self.spelling.body, Width::Free)].into_iter().chain(checked)
     }
 
-    fn split(&self, scheme: Scheme, n: u64, body: &Variable, width: Width) -> Option<(Variable, Piece)> {
+    fn split(&self, recipe: Recipe, n: u64, body: &Variable, width: Width) -> Option<(Variable, Piece)> {
         let decimal = |filter| Piece::new(self.spelling.arithmetic(filter).part(), Width::Token);
-        Some(match scheme {
+        Some(match recipe.scheme {
             Scheme::Suffix => {
                 let (read, dropped) = (self.spelling.shortest.min(SUFFIX_BYTES), n.trailing_zeros() as usize / 8);
                 // The bytes that are read must outnumber the buckets by far, or some buckets get more.
@@ -166,9 +198,24 @@ impl<'a> Rewriter<'a> {
                 (body.then(&[Filter::Last(read), Filter::Uint, Filter::Mod(n)]), Piece::new(rest.part(), width))
             }
             Scheme::Checksum => (body.then(&[Filter::Crc32, Filter::Mod(n)]), Piece::new(body.part(), width)),
+            Scheme::Fingerprint(bytes) => (
+                body.then(&fingerprint::TO_BUCKET).then(&[Filter::Mod(n)]),
+                Piece::new(body.then(&fingerprint::to_member(bytes)).part(), Width::Token),
+            ),
+            Scheme::Modulo if recipe.kind == ValueType::String => {
+                let packed = self.spelling.arithmetic(Filter::Div(n)).then(&[packing(self.spelling.number?.most / n)]);
+                (self.spelling.arithmetic(Filter::Mod(n)), Piece::new(packed.part(), Width::Fixed))
+            }
             Scheme::Modulo => (self.spelling.arithmetic(Filter::Mod(n)), decimal(Filter::Div(n))),
             Scheme::Blocks => (self.spelling.arithmetic(Filter::Div(n)), decimal(Filter::Mod(n))),
         })
+    }
+
+    /// `None` unless the entries have one width.
+    fn appended(&self, key: Template, remainder: &Piece) -> Option<Layout> {
+        let value = if let Answer::Value(value) = &self.question.answer { &value.0[..] } else { &[] };
+        let layout = Layout::appending(key, Template([&remainder.parts, value].concat()));
+        layout.packed_entries().map(|_| layout)
     }
 
     fn items(&self, kind: ValueType, field: &[Piece]) -> Option<Vec<Item>> {
@@ -185,6 +232,11 @@ impl<'a> Rewriter<'a> {
             }
         }
     }
+}
+
+/// The filter that packs numbers up to `most`, and has room for larger ones.
+fn packing(most: u64) -> Filter {
+    Filter::Pack(most.max(1).saturating_mul(PACKED_HEADROOM).ilog2() as usize / 8 + 1)
 }
 
 /// The key up to the end of its hash tag or else of its constant prefix, and the rest.
@@ -235,7 +287,7 @@ mod tests {
             let question = Question::of_all(&layouts).remove(0).unwrap();
             let subject = question.variables.iter().find(|variable| variable.column.to_string() == "1").unwrap();
             let columns = [1, 2].map(crate::data::batch::ColumnRef::Number);
-            let trial = Trial { columns: &columns, records: &records, shard_by: None };
+            let trial = Trial { columns: &columns, records: &records, repeats: 1.0, shard_by: None };
             let places = |layout: &Layout| {
                 let mut places = HashMap::<usize, Vec<_>>::new();
                 trial.run(layout, usize::MAX, |row, _, key, entry| {

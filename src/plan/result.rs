@@ -35,19 +35,26 @@ pub struct Plan {
     pub memory: BTreeMap<Target, Footprint>,
     /// The recommendation, then the others from the smallest up. One of them is the job as given.
     pub candidates: Vec<Candidate>,
-    /// Smaller layouts that need other settings or newer servers.
+    /// Smaller layouts that need other settings, newer servers, or an application that searches their buckets.
     pub conditional: Vec<Candidate>,
-    /// With `--budget`, the servers that the recommendation needs, if any number will do.
+    /// The row that the command, the job and the checks are for. Rows count from 1 through the candidates, and
+    /// on through the conditional ones.
+    pub picked: usize,
+    /// One for each of the job's layouts that `plan` wrote.
+    pub deployed: Vec<DeployedLayout>,
+    /// What `--false-positives` would save, if the job does not give it.
+    pub withheld: Vec<Withheld>,
+    /// With `--budget`, the servers that the picked row needs, if any number will do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard_count: Option<usize>,
     /// Why something was not tried, or an option not carried over, one sentence each.
     pub notes: Vec<String>,
-    /// The `build` command for the recommendation, for a POSIX shell.
+    /// The `build` command for the picked row, for a POSIX shell.
     pub command: String,
     /// The same as a job.
     #[serde(skip)]
     pub job: Job,
-    /// One line for each check of the recommendation that said yes.
+    /// One line for each check of the picked row that said yes.
     pub passed_checks: Vec<String>,
     /// One line for each that said no.
     pub failed_checks: Vec<String>,
@@ -73,8 +80,13 @@ pub struct Candidate {
     pub largest_key: LargestKey,
     /// The cost of its dearest read; `None` if no layout of the job reads by id.
     pub read_cost: Option<ReadCost>,
-    /// The records at which 1% of the fullest buckets leave their compact encoding; `None` if none can.
+    /// The records at which 1% of the fullest buckets leave their compact encoding, or pass 12 KiB if they are
+    /// appended to, or at which the rate of false positives ends; `None` if none of that can happen.
     pub overflow_records: Option<u64>,
+    /// At most the probability that an absent id is found, up to that many records; 0 for an exact layout.
+    pub false_positive_rate: f64,
+    /// Whether a read returns a whole bucket, for the application to search.
+    pub searched_by_client: bool,
     /// What the given layouts allow and this one does not.
     pub gives_up: Vec<String>,
     /// Lines that redis.conf needs for it.
@@ -83,6 +95,30 @@ pub struct Candidate {
     /// The oldest server that it suits, if that is newer than some of the job's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub oldest_target: Option<Target>,
+}
+
+/// What to do with a layout that `plan` wrote earlier.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DeployedLayout {
+    /// As the job has it.
+    pub layout: String,
+    /// Whether the recommendation keeps it. Any other layout changes every key.
+    pub keep: bool,
+    /// The records at which its buckets overflow; `None` if they never do.
+    pub overflow_records: Option<u64>,
+    /// Whether the planned records are more than that.
+    pub outgrown: bool,
+}
+
+/// What the recommendation would need if false positives were allowed.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Withheld {
+    /// The rate to allow.
+    pub false_positives: f64,
+    /// On the target that needs the most, from a sample.
+    pub memory: Footprint,
 }
 
 /// The memory of a [`Candidate`] on one target, over all shards.

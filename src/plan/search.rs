@@ -1,9 +1,12 @@
 //! Tuning each recipe for one question, and ranking the results.
 
+use super::deployed::{Deployed, Division};
 use super::describe;
+use super::filling::{Filling, Scopes};
+use super::fingerprint::{self, Fingerprint};
 use super::pattern::Pattern;
 use super::price::{FEW_RECORDS, Lengths, Price};
-use super::question::{Question, Variable};
+use super::question::{Answer, Question, Variable};
 use super::recipe::{Recipe, Rewriter, Scheme};
 use super::sizes::{self, KeySizes};
 use super::spelling::Spelling;
@@ -18,6 +21,8 @@ use std::collections::HashSet;
 pub const ROOM_TO_GROW: f64 = 1.5;
 /// Layouts within this factor of the smallest are told apart by their read cost.
 const AS_GOOD: f64 = 1.005;
+/// The same for buckets that are read whole, whose size also costs the network and the application.
+const AS_GOOD_APPENDED: f64 = 1.02;
 /// Bits in a bitmap. With its header, such a string just fits 4 KiB.
 const BITMAP_BLOCK: u64 = 32_000;
 
@@ -35,13 +40,24 @@ pub struct Draft {
     pub lengths: Lengths,
     /// The most entries that a key must be able to hold in a compact encoding.
     pub capacity: u64,
+    /// `None` if it stores the ids themselves.
+    pub fingerprint: Option<Fingerprint>,
 }
 
 impl Draft {
     /// For keys of its own that cannot overflow, and not yet described.
     pub fn new(layout: Layout, price: Price, lengths: Lengths, capacity: u64) -> Self {
         let (idea, gives_up) = Default::default();
-        Self { layout, idea, gives_up, keeps_keys: false, price, headroom: None, lengths, capacity }
+        Self { layout, idea, gives_up, keeps_keys: false, price, headroom: None, lengths, capacity, fingerprint: None }
+    }
+
+    pub fn false_positive_rate(&self) -> f64 {
+        self.fingerprint.map_or(0.0, |fingerprint| fingerprint.false_positive_rate)
+    }
+
+    /// Whether the application must search its buckets.
+    pub fn is_appended(&self) -> bool {
+        self.lengths.appended_per_id().is_some()
     }
 }
 
@@ -65,11 +81,78 @@ impl<'a> Search<'a> {
     /// The user's own layout.
     pub fn given(&self, servers: &Servers<'_>) -> Option<Draft> {
         let layout = &self.question.layout;
-        let draft = self.observed(layout, self.sizes(layout, f64::MAX), servers)?;
-        Some(Draft { idea: "your layout".into(), ..draft })
+        let draft = match &self.question.deployed {
+            Some(deployed) => self.deployed(deployed, servers)?,
+            None => self.observed(layout, self.sizes(layout, f64::MAX), servers)?,
+        };
+        Some(Draft { idea: "your layout".into(), keeps_keys: true, ..draft })
     }
 
-    /// The best layout of each sort, best first.
+    fn deployed(&self, Deployed { layout, undivided, division }: &Deployed, servers: &Servers<'_>) -> Option<Draft> {
+        let (buckets, bytes) = match *division {
+            Division::Buckets(buckets) => (buckets, None),
+            Division::Fingerprints(buckets, bytes) => (buckets, Some(bytes)),
+            Division::Blocks(length) => {
+                let draft = self.observed(layout, self.sizes(layout, length as f64), servers)?;
+                let limit = draft.lengths.limit(&servers.config.limits).unwrap_or(u64::MAX);
+                let can_overflow = length.saturating_mul(self.question.entries()) > limit;
+                return Some(Draft { headroom: can_overflow.then(|| draft.headroom.unwrap_or(0.0)), ..draft });
+            }
+        };
+        let allowed = servers.setup.checks.false_positives.unwrap_or(1.0);
+        let filling = self.filling(self.scopes(undivided), layout, buckets, bytes.zip(Some(allowed)), servers)?;
+        self.filled(&filling, layout.clone(), buckets, false, servers)
+    }
+
+    /// For membership, the best layout with each width of fingerprint that keeps to the `allowed` rate, unless
+    /// a wider one is as small. Smallest first.
+    pub fn fingerprints(
+        &self,
+        subject: &Variable,
+        pattern: &Pattern,
+        allowed: f64,
+        servers: &Servers<'_>,
+    ) -> Vec<Draft> {
+        let rewriter = Rewriter::new(self.question, subject, Spelling::verbatim(subject, pattern));
+        let Some(rewriter) = rewriter.filter(|_| matches!(self.question.answer, Answer::Membership)) else {
+            return Vec::new();
+        };
+        let mut drafts: Vec<Draft> = Vec::new();
+        for bytes in fingerprint::WIDTHS {
+            let recipe = rewriter.recipe(ValueType::Set, Scheme::Fingerprint(bytes));
+            let tuned = self.buckets(&rewriter, recipe, Some((bytes, allowed)), servers);
+            let best = described(tuned.unwrap_or_default(), &rewriter, recipe, servers);
+            drafts
+                .extend(best.filter(|best| drafts.last().is_none_or(|wider| best.price.bytes() < wider.price.bytes())));
+        }
+        drafts.reverse();
+        drafts
+    }
+
+    /// The best layout that appends entries to strings, if ids and values have one width. `value_widths` are
+    /// the least and most of each of the value's columns.
+    pub fn appended(
+        &self,
+        subject: &Variable,
+        pattern: &Pattern,
+        value_widths: &[(usize, usize)],
+        servers: &Servers<'_>,
+    ) -> Option<Draft> {
+        let widths = value_widths.iter().map(|&(least, most)| (least == most).then_some(most));
+        let question = self.question.with_value_of(widths)?;
+        let rewriter = Rewriter::new(&question, subject, Spelling::of(subject, pattern))?;
+        let schemes: &[_] = match rewriter.spelling.number {
+            Some(_) => &[Scheme::Modulo],
+            None => &[Scheme::Suffix, Scheme::Checksum],
+        };
+        let best = |&scheme: &Scheme| {
+            let recipe = rewriter.recipe(ValueType::String, scheme);
+            described(self.buckets(&rewriter, recipe, None, servers)?, &rewriter, recipe, servers)
+        };
+        schemes.iter().filter_map(best).min_by_key(|draft| draft.price.bytes())
+    }
+
+    /// The best layout of each sort that the server searches for the id itself, best first.
     pub fn drafts(&self, subject: &Variable, pattern: &Pattern, servers: &Servers<'_>) -> Result<Vec<Draft>> {
         let Some(rewriter) = Rewriter::new(self.question, subject, Spelling::of(subject, pattern)) else {
             return Ok(Vec::new());
@@ -79,13 +162,11 @@ impl<'a> Search<'a> {
         for recipe in rewriter.recipes().into_iter().filter(|recipe| recipe.kind != ValueType::Set || has_compact_sets)
         {
             servers.setup.control().check()?;
-            let mut tuned = match recipe.scheme {
+            let tuned = match recipe.scheme {
                 Scheme::Blocks => self.blocks(&rewriter, recipe, servers),
-                _ => self.buckets(&rewriter, recipe, servers).unwrap_or_default(),
+                _ => self.buckets(&rewriter, recipe, None, servers).unwrap_or_default(),
             };
-            rank(&mut tuned);
-            let (idea, gives_up) = describe::bucketed(&rewriter, recipe, servers.setup);
-            drafts.extend(tuned.into_iter().next().map(|draft| Draft { idea, gives_up, ..draft }));
+            drafts.extend(described(tuned, &rewriter, recipe, servers));
         }
         let in_place =
             rewriter.in_place().and_then(|layout| self.observed(&layout, self.sizes(&layout, f64::MAX), servers));
@@ -144,62 +225,84 @@ impl<'a> Search<'a> {
     }
 
     /// Buckets that ids fall into as if at random, from the fullest that leave room to grow downwards.
-    fn buckets(&self, rewriter: &Rewriter<'_>, recipe: Recipe, servers: &Servers<'_>) -> Option<Vec<Draft>> {
-        let (limits, per_id) = (&servers.config.limits, self.question.entries());
-        let undivided = self.trial.ids_per_key(&rewriter.undivided(recipe)?);
-        let scopes = KeySizes::of_sample(&undivided, self.rate, f64::MAX);
-
-        let typical = allowed(recipe.scheme, scopes.largest() / 64.0);
+    /// `fingerprint` is the bytes of one, and the rate of false positives that is allowed.
+    fn buckets(
+        &self,
+        rewriter: &Rewriter<'_>,
+        recipe: Recipe,
+        fingerprint: Option<(usize, f64)>,
+        servers: &Servers<'_>,
+    ) -> Option<Vec<Draft>> {
+        let scopes = self.scopes(&rewriter.undivided(recipe)?);
+        let largest = scopes.sizes.largest();
+        let typical = recipe.scheme.count_from(largest / 64.0);
         let probe = rewriter.bucketed(recipe, typical)?;
-        let clump = sizes::clump(&undivided, &self.trial.ids_per_key(&probe), typical, self.rate);
-        let closer = Lengths::of(&probe, self.trial, usize::MAX, limits)?;
-        let capacity = closer.limit(limits)?;
-        let limit = capacity as f64 / per_id as f64;
-        let overflow = sizes::overflowing_mean(limit, clump);
-        if limit < 2.0 * clump {
-            return None;
-        }
+        let filling = self.filling(scopes, &probe, typical, fingerprint, servers).filter(Filling::has_room)?;
 
-        let fewest = ROOM_TO_GROW * scopes.largest() / overflow;
-        let steps = (0..16).map(|step| f64::from(step) / 8.0).chain([2.0, 3.0, 4.0]);
-        let mut counts: Vec<u64> = steps.map(|doublings| allowed(recipe.scheme, fewest * doublings.exp2())).collect();
-        if recipe.scheme == Scheme::Suffix {
-            counts.push(256u64.saturating_pow(fewest.max(2.0).log(256.0).ceil() as u32));
-        }
-        counts.dedup();
         let range =
             rewriter.spelling.number.filter(|_| self.is_whole).map(|number| (number.most - number.least) as f64);
-        let is_consecutive = clump == 1.0 && range.is_some_and(|range| scopes.largest() > 0.9 * range);
-        let draft = |buckets: u64| {
-            let layout = rewriter.bucketed(recipe, buckets)?;
-            let lengths = Lengths::of(&layout, self.trial, FEW_RECORDS, limits)?.with_outliers_of(&closer);
-            let keys = if is_consecutive { scopes.in_turn(buckets) } else { scopes.in_buckets(buckets, clump) };
-            let price = Price::of(servers, &lengths, &keys, per_id);
-            let headroom = Some(overflow * buckets as f64 / scopes.largest());
-            Some(Draft { headroom, ..Draft::new(layout, price, lengths, capacity) })
-        };
-        Some(counts.into_iter().filter_map(draft).collect())
+        let in_turn = filling.clump == 1.0 && range.is_some_and(|range| largest > 0.9 * range);
+        let draft = |buckets| self.filled(&filling, rewriter.bucketed(recipe, buckets)?, buckets, in_turn, servers);
+        Some(recipe.scheme.counts(ROOM_TO_GROW * filling.fewest()).into_iter().filter_map(draft).collect())
     }
+
+    fn scopes(&self, undivided: &Layout) -> Scopes {
+        Scopes::of_sample(self.trial.ids_per_key(undivided), self.rate)
+    }
+
+    /// What the whole sample shows in a `layout` that splits `scopes` into so many `buckets`.
+    fn filling(
+        &self,
+        scopes: Scopes,
+        layout: &Layout,
+        buckets: u64,
+        fingerprint: Option<(usize, f64)>,
+        servers: &Servers<'_>,
+    ) -> Option<Filling> {
+        let (limits, per_id) = (&servers.config.limits, self.question.entries());
+        let lengths = Lengths::of(layout, self.trial, usize::MAX, limits)?;
+        if let Some((bytes, allowed)) = fingerprint {
+            return Some(Filling::new(scopes, 1.0, lengths, per_id, limits)?.of_fingerprints(bytes, allowed));
+        }
+        let clump = sizes::clump(&scopes.counts, &self.trial.ids_per_key(layout), buckets, self.rate);
+        Filling::new(scopes, clump, lengths, per_id, limits)
+    }
+
+    /// A layout with so many `buckets`, which ids enter at random or else `in_turn`.
+    fn filled(
+        &self,
+        filling: &Filling,
+        layout: Layout,
+        buckets: u64,
+        in_turn: bool,
+        servers: &Servers<'_>,
+    ) -> Option<Draft> {
+        let lengths =
+            Lengths::of(&layout, self.trial, FEW_RECORDS, &servers.config.limits)?.with_outliers_of(&filling.lengths);
+        let scopes = &filling.scopes.sizes;
+        let keys = if in_turn { scopes.in_turn(buckets) } else { scopes.in_buckets(buckets, filling.clump) };
+        let price = Price::of(servers, &lengths, &keys, self.question.entries());
+        let (headroom, fingerprint) = (Some(buckets as f64 / filling.fewest()), filling.fingerprint(buckets));
+        Some(Draft { headroom, fingerprint, ..Draft::new(layout, price, lengths, filling.capacity) })
+    }
+}
+
+/// The best of the drafts of one recipe, with what it is and gives up.
+fn described(mut tuned: Vec<Draft>, rewriter: &Rewriter<'_>, recipe: Recipe, servers: &Servers<'_>) -> Option<Draft> {
+    rank(&mut tuned);
+    let (idea, gives_up) = describe::bucketed(rewriter, recipe, servers.setup);
+    tuned.into_iter().next().map(|draft| Draft { idea, gives_up, ..draft })
 }
 
 /// Smallest first, except that the cheapest to read leads among those that are as good as the smallest.
 fn rank(drafts: &mut [Draft]) {
     drafts.sort_by_key(|draft| draft.price.bytes());
-    let Some(good) = drafts.first().map(|smallest| smallest.price.bytes() as f64 * AS_GOOD) else { return };
+    let Some(smallest) = drafts.first() else { return };
+    let good = smallest.price.bytes() as f64 * if smallest.is_appended() { AS_GOOD_APPENDED } else { AS_GOOD };
     let as_good = drafts.iter().take_while(|draft| draft.price.bytes() as f64 <= good).enumerate();
     let cheapest = as_good.min_by(|(_, a), (_, b)| a.price.read_cost.miss.total_cmp(&b.price.read_cost.miss));
     let cheapest = cheapest.map_or(0, |(index, _)| index);
     drafts[..=cheapest].rotate_right(1);
-}
-
-/// The first bucket count from `least` on that the scheme can use: a byte times a power of 256 for a
-/// suffix, and otherwise a prime, which no stride in the ids divides.
-fn allowed(scheme: Scheme, least: f64) -> u64 {
-    let least = (least.ceil() as u64).clamp(2, 1 << 40);
-    if scheme == Scheme::Suffix {
-        return least.next_multiple_of(1 << (least.ilog2() / 8 * 8));
-    }
-    (least..).find(|&n| (2..=n.isqrt()).all(|divisor| n % divisor != 0)).unwrap_or(least)
 }
 
 /// Down to two significant digits.

@@ -85,6 +85,12 @@ fn without_chance(counts: &[u64], rate: f64) -> impl Iterator<Item = f64> {
     counts.map(move |count| mean + (count - mean) * real)
 }
 
+/// More ids than any key is likely to have, given their `counts` in a sample that took `rate` of them.
+pub fn largest_at_most(counts: &[u64], rate: f64) -> f64 {
+    let (most, all) = (counts.iter().copied().max().unwrap_or(0) as f64, counts.iter().sum::<u64>() as f64);
+    (most + 3.0 * (most * (1.0 - rate)).sqrt()).min(all) / rate
+}
+
 /// Pairs of ids that share a key.
 fn pairs(counts: &[u64]) -> f64 {
     counts.iter().map(|count| count * (count - 1) / 2).sum::<u64>() as f64

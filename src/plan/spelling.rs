@@ -39,7 +39,7 @@ impl Spelling {
                     Some(Filter::Div(_) | Filter::Mod(_) | Filter::Uint | Filter::Crc32 | Filter::Canonical)
                 );
             if number.has_leading_zeros {
-                spelling.body = spelling.body.then(&[Filter::Width(spelling.shortest)]);
+                spelling.body = spelling.body.of_width(spelling.shortest);
                 let digits = spelling.shortest;
                 spelling.gives_up.push(format!("ids in column {name} without {digits} digits, which are refused"));
             } else if !is_canonical {
@@ -58,9 +58,9 @@ impl Spelling {
                 variable.filters.last(),
                 Some(Filter::Lower | Filter::Upper | Filter::Md5 | Filter::Sha1 | Filter::Sha256 | Filter::Hex)
             );
-            let (unhex, refused) = match pattern.width() {
-                Some(_) => (Filter::Unhex, format!("{} hex digits", spelling.shortest)),
-                None => (Filter::UnhexAny, "pairs of hex digits".into()),
+            let refused = match pattern.width() {
+                Some(_) => format!("{} hex digits", spelling.shortest),
+                None => "pairs of hex digits".into(),
             };
             let gives_up = vec![if has_no_case {
                 format!("ids in column {name} that are not {refused}, which are refused")
@@ -68,19 +68,29 @@ impl Spelling {
                 format!("hex letter case in column {name}; what is not {refused} is refused")
             }];
             let text = without_case(spelling.body);
-            let checked = pattern.width().map(|_| text.then(&[Filter::Width(spelling.shortest), unhex.clone()]));
+            // The layout states the width, so that code which reads it can refuse another kind of digest.
+            let checked = pattern.width().map(|_| text.of_width(spelling.shortest).then(&[Filter::Unhex]));
             let shortest = spelling.shortest / 2;
-            Self { body: text.then(&[unhex]), checked, shortest, idea: Some("binary ids"), gives_up, ..spelling }
+            let body = checked.clone().unwrap_or_else(|| text.then(&[Filter::UnhexAny]));
+            Self { body, checked, shortest, idea: Some("binary ids"), gives_up, ..spelling }
         } else {
             let shared = |len: usize, room: usize| Some(len.min(room)).filter(|&len| len >= MIN_SHARED).unwrap_or(0);
             let head = shared(pattern.prefix.len(), pattern.shortest.saturating_sub(1));
             let tail = shared(pattern.suffix.len(), pattern.shortest.saturating_sub(head + 1));
             let mut spelling = Self::trimmed(variable, pattern, head, tail);
+            if variable.filters.last() == Some(&Filter::Unhex) {
+                spelling.body = spelling.checked.clone().unwrap_or(spelling.body);
+            }
             if head + tail > 0 {
                 spelling.gives_up.push(format!("ids in column {name} under {} bytes, which are refused", head + tail));
             }
             spelling
         }
+    }
+
+    /// The values as they are.
+    pub fn verbatim(variable: &Variable, pattern: &Pattern) -> Self {
+        Self::trimmed(variable, pattern, 0, 0)
     }
 
     fn trimmed(variable: &Variable, pattern: &Pattern, head: usize, tail: usize) -> Self {
@@ -91,7 +101,7 @@ impl Spelling {
         Self {
             head: end(head, Filter::First(head)),
             tail: end(tail, Filter::Last(tail)),
-            checked: pattern.width().map(|_| body.then(&[Filter::Width(shortest)])),
+            checked: pattern.width().map(|_| body.of_width(shortest)),
             body,
             shortest,
             number: None,

@@ -23,6 +23,8 @@ const SAMPLE_RECORDS: usize = 16_384;
 pub struct Ids {
     /// One for each variable; none if there were no records.
     pub patterns: Vec<Pattern>,
+    /// The fewest and the most bytes in each of the question's value columns.
+    pub value_widths: Vec<(usize, usize)>,
     /// The columns of one record for each id, ranked by the id's hash.
     pub sample: BottomK,
 }
@@ -31,6 +33,8 @@ pub struct IdSurvey {
     program: Program,
     /// For each question, its variables and what they have been so far.
     questions: Vec<(Vec<Node>, Mutex<Ids>)>,
+    /// For each question, the columns of its value.
+    values: Vec<Vec<Node>>,
     /// Columns are cut to this even length in a sample, lest they crowd out the other records. Such a
     /// value is far too long for a compact encoding either way.
     longest_column: usize,
@@ -50,11 +54,20 @@ impl IdSurvey {
             );
         }
         let bytes = SAMPLE_BYTES / questions.len().max(1);
+        let mut probe = |column: &Variable| program.add_probe(&column.template());
+        let values =
+            questions.iter().map(|(_, question)| question.value_columns().iter().map(&mut probe).collect()).collect();
         let mut add = |variable: &Variable| program.add_key(&variable.template());
-        let ids = || Mutex::new(Ids { patterns: Vec::new(), sample: BottomK::new(SAMPLE_RECORDS, bytes) });
+        let ids = || {
+            Mutex::new(Ids {
+                patterns: Vec::new(),
+                value_widths: Vec::new(),
+                sample: BottomK::new(SAMPLE_RECORDS, bytes),
+            })
+        };
         let questions =
             questions.iter().map(|(_, question)| (question.variables.iter().map(&mut add).collect(), ids())).collect();
-        Ok(Self { program, questions, longest_column: bytes / 128 * 2, spool })
+        Ok(Self { program, questions, values, longest_column: bytes / 128 * 2, spool })
     }
 
     /// One for each question.
@@ -93,12 +106,23 @@ impl IdSurvey {
     }
 }
 
+fn note_widths<'a>(ids: &Mutex<Ids>, columns: impl Iterator<Item = Column<'a>>, good: &[usize]) {
+    const NONE: (usize, usize) = (usize::MAX, 0);
+    let widen = |(least, most): (usize, usize), other: (usize, usize)| (least.min(other.0), most.max(other.1));
+    let range = |column: Column<'_>| good.iter().map(|&row| column.get(row).len()).map(|n| (n, n)).fold(NONE, widen);
+    let found: Vec<_> = columns.map(range).collect();
+    let widths = &mut ids.lock().unwrap().value_widths;
+    widths.resize(found.len(), NONE);
+    widths.iter_mut().zip(found).for_each(|(all, new)| *all = widen(*all, new));
+}
+
 impl Observer for IdSurvey {
     fn see(&self, chunk: u64, batch: Batch<'_>) -> Result<()> {
         let mut evaluator = Evaluator::new(&self.program);
         let evaluated = evaluator.run(batch);
         let good: Vec<usize> = evaluated.good_rows().collect();
-        for (variables, ids) in self.questions.iter().filter(|_| !good.is_empty()) {
+        for ((variables, ids), values) in self.questions.iter().zip(&self.values).filter(|_| !good.is_empty()) {
+            note_widths(ids, values.iter().map(|&node| evaluated.column(node)), &good);
             self.note(ids, variables.iter().map(|&node| evaluated.column(node)), batch, &good);
         }
         // Filtered records count towards --project.

@@ -1,6 +1,6 @@
-//! A plan as the command prints it.
+//! A plan as the command prints it: with the details of one row, or of all with `{:#}`.
 
-use super::result::{Candidate, Plan};
+use super::result::{Candidate, DeployedLayout, Plan, Withheld};
 use crate::base::units::{Count, Size};
 use crate::report::counted;
 use std::fmt::{self, Formatter};
@@ -28,34 +28,73 @@ impl fmt::Display for Plan {
         write_row(f, head.map(String::from), "")?;
         (1..).zip(&self.candidates).try_for_each(|(number, candidate)| write_figures(f, number, candidate))?;
         if !self.conditional.is_empty() {
-            writeln!(f, "With changes to the server")?;
+            writeln!(f, "With changes to the server or the application")?;
         }
-        let mut conditional = (self.candidates.len() + 1..).zip(&self.conditional);
-        conditional.try_for_each(|(number, candidate)| write_figures(f, number, candidate))?;
+        let all = || (1..).zip(self.candidates.iter().chain(&self.conditional));
+        all().skip(self.candidates.len()).try_for_each(|(number, candidate)| write_figures(f, number, candidate))?;
         writeln!(f, "Figures after ~ come from a sample. Reads are the server's CPU time, in multiples of a GET.\n")?;
 
-        let all = || (1..).zip(self.candidates.iter().chain(&self.conditional));
-        for (number, candidate) in all() {
+        let is_whole = f.alternate();
+        for (number, candidate) in all().filter(|(number, _)| is_whole || *number == self.picked) {
             write_details(f, number, candidate)?;
             match all().find(|(_, other)| other.gives_up == candidate.gives_up && other.gives_up.len() > 1) {
-                Some((first, _)) if first < number => writeln!(f, "       Gives up the same as {first}.")?,
+                Some((first, _)) if is_whole && first < number => writeln!(f, "       Gives up the same as {first}.")?,
                 _ => candidate.gives_up.iter().try_for_each(|loss| writeln!(f, "       Gives up {loss}."))?,
             }
         }
-        self.notes.iter().try_for_each(|note| writeln!(f, "\n{note}"))?;
-        self.passed_checks.iter().try_for_each(|line| writeln!(f, "\n{line}"))?;
-        if let Some(shards) = self.shard_count {
-            writeln!(f, "The budget takes {}.", counted(shards as u64, "shard"))?;
+
+        let mut remarks: Vec<String> = self.deployed.iter().map(|layout| self.verdict(layout)).collect();
+        remarks.extend(self.about_withheld());
+        remarks.extend(self.notes.iter().chain(&self.passed_checks).cloned());
+        remarks.extend(self.shard_count.map(|shards| format!("The budget takes {}.", counted(shards as u64, "shard"))));
+        if !is_whole && all().count() > 1 {
+            remarks.push("--verbose shows the layout of every row, and --pick N takes row N.".into());
         }
-        if best.given {
-            writeln!(f, "\nNothing beats your layout by enough to change it. Build it with")?;
-        } else {
-            writeln!(
-                f,
-                "\nLayout 1 is recommended. `rdbforge lookup --code` writes the code that reads it. Build it with"
-            )?;
+        writeln!(f)?;
+        remarks.iter().try_for_each(|remark| writeln!(f, "{remark}"))?;
+        let reader = "`rdbforge lookup --code` writes the code that reads it.";
+        match self.picked {
+            1 if best.given => writeln!(f, "Nothing beats your layout by enough to change it. Build it with")?,
+            1 => writeln!(f, "Layout 1 is recommended. {reader} Build it with")?,
+            number => writeln!(f, "Layout {number} is picked. {reader} Build it with")?,
         }
         writeln!(f, "  {}", self.command)
+    }
+}
+
+impl Plan {
+    fn verdict(&self, deployed: &DeployedLayout) -> String {
+        let layouts = &self.candidates.iter().find(|candidate| candidate.given).unwrap_or(&self.candidates[0]).layout;
+        let which = match layouts.iter().position(|layout| *layout == deployed.layout) {
+            Some(index) if layouts.len() > 1 => format!("layout number {} of the job", index + 1),
+            _ => "your layout".into(),
+        };
+        let until = deployed
+            .overflow_records
+            .map_or("at any size".into(), |records| format!("until about {} records", Count(records)));
+        let verdict = match (deployed.keep, deployed.outgrown) {
+            (true, false) => format!("Keep {which}: it holds {until}."),
+            (true, true) => format!("Keep {which}, as no other was found; it was meant to hold {until}."),
+            (false, true) if deployed.overflow_records == Some(0) => {
+                format!("Replace {which}: it cannot hold these records within the job's limits.")
+            }
+            (false, true) => format!("Replace {which}: it was meant to hold {until}."),
+            (false, false) => format!("Fingerprints are smaller, though {which} holds {until}."),
+        };
+        verdict
+            + "\nA new bucket count changes every key: build all the data anew, and switch its readers at the same time."
+    }
+
+    fn about_withheld(&self) -> Option<String> {
+        let offer = |Withheld { false_positives, memory }: &Withheld| {
+            format!(
+                "{false_positives:e} would need ~{} ({:.1} B a record)",
+                Size(memory.used_bytes),
+                memory.bytes_per_record
+            )
+        };
+        let offers: Vec<_> = self.withheld.iter().map(offer).collect();
+        (!offers.is_empty()).then(|| format!("With fingerprints, --false-positives {}.", offers.join(", and ")))
     }
 }
 
@@ -77,7 +116,15 @@ fn write_figures(f: &mut Formatter<'_>, number: usize, candidate: &Candidate) ->
         times(candidate.read_cost.map(|cost| cost.hit)),
         times(candidate.read_cost.map(|cost| cost.miss)),
     ];
-    write_row(f, cells, &candidate.idea)
+    let rate = candidate.false_positive_rate;
+    let catches = [
+        (rate > 0.0).then(|| format!("false positives {rate:.1e}")),
+        candidate.searched_by_client.then(|| "your code searches the reply".into()),
+        candidate.oldest_target.map(|target| format!("needs {target}")),
+        (!candidate.config_lines.is_empty()).then(|| "needs raised thresholds".into()),
+    ];
+    let words: Vec<_> = [candidate.idea.clone()].into_iter().chain(catches.into_iter().flatten()).collect();
+    write_row(f, cells, &words.join("; "))
 }
 
 fn write_details(f: &mut Formatter<'_>, number: usize, candidate: &Candidate) -> fmt::Result {
@@ -87,12 +134,21 @@ fn write_details(f: &mut Formatter<'_>, number: usize, candidate: &Candidate) ->
         writeln!(f, "{:>3}  {layout}", if index == 0 { number.to_string() } else { String::new() })?;
     }
     if let Some(target) = candidate.oldest_target {
-        writeln!(f, "       Needs {target} or later, or Valkey: plan again with your --target.")?;
+        writeln!(f, "       Needs {target} or later, or Valkey: give yours with --target.")?;
     }
     if !candidate.config_lines.is_empty() {
-        writeln!(f, "       Needs these lines in redis.conf; then plan again with --server-config:")?;
+        writeln!(f, "       Needs these lines in redis.conf, and that file as --server-config:")?;
         candidate.config_lines.iter().try_for_each(|line| writeln!(f, "         {line}"))?;
     }
-    let mut overflow = candidate.overflow_records.into_iter().map(Count);
-    overflow.try_for_each(|records| writeln!(f, "       Buckets overflow at about {records} records."))
+    if candidate.searched_by_client {
+        writeln!(f, "       A read returns a whole bucket, which the application searches.")?;
+    }
+    let Some(records) = candidate.overflow_records.map(Count) else { return Ok(()) };
+    match candidate.false_positive_rate {
+        0.0 => writeln!(f, "       Buckets overflow at about {records} records."),
+        rate => writeln!(
+            f,
+            "       Finds every stored id, and at most {rate:.1e} of absent ones until buckets overflow at about {records} records."
+        ),
+    }
 }

@@ -11,6 +11,8 @@ pub struct Trial<'a> {
     pub columns: &'a [ColumnRef],
     /// One value for each column; one record for each distinct id.
     pub records: &'a [Vec<&'a [u8]>],
+    /// How many records of the input each of them stands for.
+    pub repeats: f64,
     /// With `--shard-by`, its template and the number of shards.
     pub shard_by: Option<(Template, u64)>,
 }
