@@ -5,8 +5,8 @@ mod support;
 
 use std::sync::{Arc, Mutex};
 use support::{
-    Cluster, Command, EXPIRY, Fate, Output, Proxy, Random, Server, Workspace, builds, holds, keys, nearest_build,
-    newest_build, replay, wait_until,
+    Cluster, Command, EXPIRY, Fate, Output, Proxy, Random, Server, Workspace, builds, holds, is_restoring, keys,
+    nearest_build, newest_build, replay, wait_until,
 };
 
 /// The columns are a key, a member, a number, a rising time, and one of a few members.
@@ -216,7 +216,11 @@ fn a_broken_connection_never_counts_twice() {
             let (last, mut is_writing) = (if size > 50 { "EXEC\r\n" } else { write }, false);
             let proxy = Proxy::start(ours.port, move |piece| {
                 is_writing |= holds(piece, write);
-                if is_writing && holds(piece, last) { fates.next().unwrap() } else { Fate::Delivered }
+                if is_writing && holds(piece, last) || is_restoring(piece) {
+                    fates.next().unwrap()
+                } else {
+                    Fate::Delivered
+                }
             });
             let job = Job::new(round, &[2, size], layouts);
             let loaded = job.load(&proxy.url, &[expiry, &["--merge"][..round.min(1)]].concat()).success().json();
@@ -247,7 +251,7 @@ fn a_counter_that_changes_under_a_broken_connection_is_not_guessed_at() {
     let server = Arc::new(Mutex::new(Server::start(newest_build(), &[])));
     let (port, meddler) = (server.lock().unwrap().port, Arc::downgrade(&server));
     let proxy = Proxy::start(port, move |piece| {
-        if !holds(piece, "HINCRBY") {
+        if !holds(piece, "HINCRBY") && !is_restoring(piece) {
             return Fate::Delivered;
         }
         // One of the two counters looks as if the step had arrived.

@@ -5,7 +5,7 @@ mod support;
 use std::sync::{Arc, Mutex};
 use support::{
     EVERY_KIND, EXPIRY, Fate, Proxy, Server, Workspace, assert_same_data, build_for, builds, command, every_kind,
-    expiring, holds, keys, nearest_build, newest_build, replay, wait_until,
+    expiring, holds, is_restoring, keys, nearest_build, newest_build, replay, wait_until,
 };
 
 const SETS: [&str; 3] = ["in.txt", "-l", "SADD k{1|last:2} {1}"];
@@ -36,6 +36,32 @@ fn every_kind_matches_the_replay_on_every_server_and_verifies() {
         load(&workspace, &ours.url(), &job, &["--replace"]).success();
         let verified = workspace.json(&[&["verify", "--url", &ours.url()], &job[..]].concat());
         assert_eq!(verified["checked_keys"], loaded["keys"]);
+    }
+}
+
+#[test]
+fn only_new_keys_are_restored_and_only_where_that_is_allowed() {
+    let workspace = with_digests("3000");
+    let calls = |server: &mut Server, name: &str| {
+        let stats = server.info::<String>(&format!("cmdstat_{name}")).unwrap_or("calls=0,".into());
+        stats.split(['=', ',']).nth(1).unwrap().parse::<u64>().unwrap()
+    };
+    let cases: [(&[&str], &str, [u64; 2]); 3] = [
+        (&[], "default", [256, 2]),
+        (&[], "careful", [0, 257]),
+        (&["--rename-command", "RESTORE", ""], "default", [0, 257]),
+    ];
+    for (settings, user, expected) in cases {
+        let mut server = Server::start(newest_build(), settings);
+        server.query::<()>(("ACL", "SETUSER", "careful", "on", "nopass", "~k*", "+@all", "-@dangerous"));
+        server.query::<()>(("SADD", "k7f", "older"));
+        assert_eq!(load(&workspace, &server.url(), &SETS, &["--user", user]).success().json()["loaded_keys"], 256);
+        assert_eq!([calls(&mut server, "restore"), calls(&mut server, "sadd")], expected, "{settings:?} {user}");
+        assert!(server.query::<bool>(("SISMEMBER", "k7f", "older")));
+
+        // Small batches, so that most come after the load has noticed that the keys exist.
+        load(&workspace, &server.url(), &SETS, &["--user", user, "--replace", "--memory", "32MiB"]).success();
+        workspace.run(&[&["verify", "--url", &server.url()], &SETS[..]].concat()).success();
     }
 }
 
@@ -99,7 +125,7 @@ fn what_changes_under_a_broken_connection_is_not_guessed_at() {
     let meddle = |action: fn(&mut Option<Server>)| {
         let server = server.clone();
         Proxy::start(port, move |piece| {
-            if !holds(piece, "RPUSH") {
+            if !holds(piece, "RPUSH") && !is_restoring(piece) {
                 return Fate::Delivered;
             }
             action(&mut server.lock().unwrap());

@@ -1,8 +1,9 @@
 //! Comparing a master's replies with what the job says it should hold.
 
+use super::batch::Batch;
 use super::contents::{judge_bytes, judge_counter, judge_entry, judge_hyperloglog};
 use super::deployment::LiveDeployment;
-use super::dispatch::{Batch, Line};
+use super::dispatch::Line;
 use super::expiry::{Expiries, Expiry, is_running_out};
 use super::outcome::{DESCRIBED, Difference, Fault};
 use super::query::{ExpectedReply, ReadBack};

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 const PASSING: [&str; 5] = ["TRYAGAIN", "CLUSTERDOWN", "LOADING", "BUSY", "MASTERDOWN"];
 /// How long to sleep at a time, when waiting for a server or for the job to be cancelled.
 const POLL: Duration = Duration::from_millis(50);
+const PROBE_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What every connection of a job shares.
 #[derive(Clone, Copy)]
@@ -57,6 +58,16 @@ pub fn pause(length: Duration, control: &Control) -> Result<()> {
     Ok(())
 }
 
+/// Whether a server has a command and lets the user run it, as far as it says at once: one whose writes are paused
+/// does not answer. The command is queued in a transaction that is discarded, but does run if `MULTI` is refused.
+pub fn allows(endpoint: &Endpoint, rules: Rules<'_>, words: &[&str]) -> bool {
+    let rules = Rules { timeout: rules.timeout.min(PROBE_PATIENCE), ..rules };
+    let replies = Connection::open(endpoint, rules).and_then(|mut to| to.ask_each(&[&["MULTI"], words, &["DISCARD"]]));
+    let Ok([_, Value::ServerError(error), _]) = replies.as_deref() else { return true };
+    // Other refusals are about the key or about memory.
+    !error.details().unwrap_or_default().to_uppercase().contains(words[0])
+}
+
 /// A reply to `HELLO`, which no ACL can take away. Empty from a proxy that lacks the command.
 #[derive(Default)]
 pub struct Hello(HashMap<String, Value>);
@@ -71,6 +82,7 @@ pub struct Connection<'a> {
     pub stream: redis::Connection,
     /// What the server said when the connection was made.
     pub greeting: Hello,
+    database: u32,
     rules: Rules<'a>,
 }
 
@@ -84,12 +96,22 @@ impl<'a> Connection<'a> {
     }
 
     fn open_at(endpoint: &Endpoint, rules: Rules<'a>) -> RedisResult<Self> {
-        let mut connection = Self { stream: endpoint.connect(rules.timeout)?, greeting: Hello::default(), rules };
+        let mut connection =
+            Self { stream: endpoint.connect(rules.timeout)?, greeting: Hello::default(), database: 0, rules };
         connection.greeting = connection.hello()?;
-        if endpoint.database != 0 && !connection.is_in_mode("sentinel") {
-            connection.ask_each(&[("SELECT", endpoint.database)])?.remove(0).extract_error()?;
+        if !connection.is_in_mode("sentinel") {
+            connection.select(endpoint.database)?;
         }
         Ok(connection)
+    }
+
+    /// Fails if the server has no such database, or the user may not select it.
+    pub fn select(&mut self, database: u32) -> RedisResult<()> {
+        if database != self.database {
+            self.ask_each(&[("SELECT", database)])?.remove(0).extract_error()?;
+            self.database = database;
+        }
+        Ok(())
     }
 
     /// Whether the server's mode is `standalone`, `cluster` or `sentinel`.

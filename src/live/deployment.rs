@@ -1,6 +1,6 @@
 //! A job, resolved against the servers that it is for.
 
-use super::connection::{Connection, Rules};
+use super::connection::{Connection, Rules, allows};
 use super::endpoint::Endpoint;
 use super::facts::ServerFacts;
 use super::link::Link;
@@ -11,7 +11,7 @@ use super::topology::Topology;
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
 use crate::base::units::Moment;
-use crate::job::{self, Checks, Job, Output};
+use crate::job::{self, Checks, Job, Output, OutputFormat};
 use crate::pipeline::Setup;
 use crate::report::{MemoryReport, Report, Usage};
 use crate::target::{Server, Target};
@@ -30,10 +30,11 @@ pub struct LiveDeployment<'a> {
 }
 
 impl<'a> LiveDeployment<'a> {
-    /// Connects before any work. `writes` is whether the job will change the servers.
+    /// Connects before any work. `writes` is whether the job is a load, whose estimate is then for the way in
+    /// which the servers take its keys.
     pub fn find(
         job: &Job,
-        output: Output,
+        mut output: Output,
         checks: Checks,
         options: &Options,
         control: &'a Control,
@@ -43,11 +44,16 @@ impl<'a> LiveDeployment<'a> {
         let mut stated = Server::new(job.target, job.allocator, job.server_config.as_deref())?;
         let rules = Rules { control, retries: options.retries(), timeout: options.timeout(), writes };
         let topology = Topology::find(seeds, sharding, options, rules)?;
-        let survey = |master: &Endpoint| {
+        let survey = |(shard, master): (usize, &Endpoint)| {
             let facts = Connection::open(master, rules).and_then(|mut connection| ServerFacts::of(&mut connection));
-            facts.map_err(|cause| rules.failure(master, &cause))
+            let mut facts = facts.map_err(|cause| rules.failure(master, &cause))?;
+            // No server takes an empty payload, should it run this after all.
+            facts.takes_restore = writes
+                && facts.target.is_some()
+                && allows(master, rules, &["RESTORE", &topology.key_of(shard), "0", ""]);
+            Ok(facts)
         };
-        let facts = topology.masters.iter().map(survey).collect::<Result<Vec<_>>>()?;
+        let facts = topology.masters.iter().enumerate().map(survey).collect::<Result<Vec<_>>>()?;
 
         stated.config.cluster_enabled = topology.is_cluster;
         let servers: Vec<_> = facts.iter().map(|facts| facts.server(&stated)).collect();
@@ -57,6 +63,10 @@ impl<'a> LiveDeployment<'a> {
             allocator: job.allocator.unwrap_or(servers[0].allocator),
             config: if job.server_config.is_some() { stated.config } else { servers[0].config.clone() },
         };
+        if writes {
+            let restores = facts.iter().all(|facts| facts.takes_restore);
+            output.format = if restores { OutputFormat::Restore } else { OutputFormat::Resp };
+        }
         // The endpoints select the database.
         let found = job::Deployment::known(server, topology.sharding.clone(), None);
         let setup = Setup::with_parts(job, found, output, checks, control)?;

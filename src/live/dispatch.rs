@@ -1,58 +1,24 @@
 //! From keys on every thread to batches of requests on one thread for each master.
 
+use super::batch::{Batch, Filling, Outbox};
 use super::connection::pause;
+use super::held::Place;
 use crate::base::control::Control;
-use crate::base::copy::Buffer;
 use crate::base::error::{Error, Result};
 use crate::base::units::Count;
 use crate::base::workers::Turn;
 use crate::data::consumer::Consumer;
 use crate::data::key::Key;
-use crate::pipeline::Dataset;
-use std::ops::Range;
+use crate::pipeline::{Dataset, Setup};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Condvar, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-/// Large enough that the round trip after each batch costs little.
-const MAX_BATCH: usize = 1 << 20;
-const MIN_BATCH: usize = 16 << 10;
-/// About what an item and its reply take beside their bytes.
-const ITEM_COST: usize = 256;
 /// With `--rate`, batches a second.
 const PACE: u64 = 50;
-
-/// Requests for one master. A key's items are in order, and may go on in a later batch.
-pub struct Batch<T> {
-    /// What is sent.
-    pub bytes: Buffer,
-    /// Keys, and whatever else the items refer to.
-    pub aside: Buffer,
-    pub items: Vec<Item<T>>,
-    entries: u64,
-}
-
-pub struct Item<T> {
-    pub bytes: Range<usize>,
-    pub key: Range<usize>,
-    pub slot: u16,
-    pub begins_key: bool,
-    pub detail: T,
-}
-
-impl<T> Batch<T> {
-    fn new() -> Self {
-        Self { bytes: Buffer::default(), aside: Buffer::default(), items: Vec::new(), entries: 0 }
-    }
-
-    pub fn key(&self, item: &Item<T>) -> &[u8] {
-        &self.aside[item.key.clone()]
-    }
-
-    fn cost(&self) -> usize {
-        self.bytes.len() + self.aside.len() + self.items.len() * ITEM_COST
-    }
-}
+/// The most batches that are kept for their buffers, since fresh pages cost more than filling them.
+const SPARE_BATCHES: usize = 4;
 
 /// The work of one master's thread.
 pub trait Line: Send {
@@ -67,7 +33,8 @@ pub trait Line: Send {
     }
 }
 
-/// Calls `encode` for every key, and gives what it puts out to the line of the key's shard.
+/// Calls `encode` for every key, and gives what it puts out to a line of the key's shard. `lines` has one for
+/// each shard, in order, and may then have further such rounds. All of a key goes to one line.
 pub fn dispatch<L: Line>(
     dataset: &Dataset<'_>,
     stage: &'static str,
@@ -87,15 +54,28 @@ pub fn dispatch_with_expired<L: Line>(
     encode: impl Fn(&Key<'_>, &mut Outbox<'_, L::Detail>) -> Result<()> + Sync,
     encode_expired: impl Fn(&Key<'_>, &mut Outbox<'_, L::Detail>) -> Result<()> + Sync,
 ) -> Result<()> {
-    // The batches that wait or are being sent share what one thread may use for its output.
-    let room = 4 * dataset.setup.resources.unit;
+    feed(dataset.setup, rate, lines, |queues| {
+        dataset.drain(stage, &Feeder { queues, encode, encode_expired: &encode_expired }).map(drop)
+    })
+}
+
+/// Runs each line on a thread of its own, until it has taken all that `produce` posts.
+pub fn feed<L: Line>(
+    setup: &Setup,
+    rate: Option<Count>,
+    lines: &mut [L],
+    produce: impl FnOnce(&Queues<'_, L::Detail>) -> Result<()>,
+) -> Result<()> {
+    let mut filling = Filling::new(setup, lines.len());
+    filling.entries = rate.map_or(u64::MAX, |rate| rate.0 / PACE);
     let shared = Shared {
-        control: dataset.setup.control(),
-        room,
-        batch_cost: (room / 2 / lines.len()).clamp(MIN_BATCH, MAX_BATCH),
+        control: setup.control(),
+        room: Filling::room(setup),
+        batch_cost: filling.cost,
         rate: rate.map(|rate| rate.0),
         in_flight: Mutex::new(0),
         released: Condvar::new(),
+        spare: Mutex::default(),
         next_turn: Mutex::new(Instant::now()),
         failure: OnceLock::new(),
     };
@@ -105,20 +85,22 @@ pub fn dispatch_with_expired<L: Line>(
             let thread = std::thread::Builder::new().spawn_scoped(scope, move || shared.serve(line, batches));
             thread.map(|_| queue).map_err(|cause| Error::job(format!("cannot start a thread for each master: {cause}")))
         };
-        let mut feeder = Feeder { shared: &shared, queues: Vec::new(), encode, encode_expired: &encode_expired };
-        let started = lines.iter_mut().try_for_each(|line| start(line).map(|queue| feeder.queues.push(queue)));
-        shared.note(started.and_then(|()| dataset.drain(stage, &feeder).map(drop)));
+        let shards = setup.deployment.sharding.shards();
+        let mut queues = Queues { shared: &shared, filling, senders: Vec::new(), shards, turn: AtomicUsize::new(0) };
+        let started = lines.iter_mut().try_for_each(|line| start(line).map(|queue| queues.senders.push(queue)));
+        shared.note(started.and_then(|()| produce(&queues)));
     });
     shared.check()
 }
 
-struct Shared<'a> {
+struct Shared<'a, T> {
     control: &'a Control,
     room: usize,
     batch_cost: usize,
     rate: Option<u64>,
     in_flight: Mutex<usize>,
     released: Condvar,
+    spare: Mutex<Vec<Batch<T>>>,
     /// When `--rate` lets the next batch go.
     next_turn: Mutex<Instant>,
     failure: OnceLock<Error>,
@@ -127,17 +109,24 @@ struct Shared<'a> {
 /// A batch that holds its share of the room until it is dropped.
 struct Queued<'a, T> {
     batch: Batch<T>,
-    shared: &'a Shared<'a>,
+    shared: &'a Shared<'a, T>,
 }
 
 impl<T> Drop for Queued<'_, T> {
     fn drop(&mut self) {
-        *self.shared.in_flight.lock().unwrap() -= self.batch.cost();
-        self.shared.released.notify_all();
+        let (shared, cost) = (self.shared, self.batch.cost());
+        self.batch.clear();
+        let mut spare = shared.spare.lock().unwrap();
+        if spare.len() < SPARE_BATCHES && cost <= 2 * shared.batch_cost {
+            spare.push(std::mem::take(&mut self.batch));
+        }
+        drop(spare);
+        *shared.in_flight.lock().unwrap() -= cost;
+        shared.released.notify_all();
     }
 }
 
-impl Shared<'_> {
+impl<T> Shared<'_, T> {
     fn check(&self) -> Result<()> {
         self.failure.get().cloned().map_or(Ok(()), Err)
     }
@@ -148,7 +137,7 @@ impl Shared<'_> {
         }
     }
 
-    fn serve<L: Line>(&self, line: &mut L, batches: Receiver<Queued<'_, L::Detail>>) {
+    fn serve(&self, line: &mut impl Line<Detail = T>, batches: Receiver<Queued<'_, T>>) {
         for queued in batches {
             let batch = &queued.batch;
             self.note(self.check().and_then(|()| self.pace(batch.entries)).and_then(|()| line.take(batch)));
@@ -170,110 +159,87 @@ fn take_turn(next_turn: &mut Instant, now: Instant, entries: u64, rate: u64) -> 
     turn - now
 }
 
-struct Feeder<'a, T, F> {
-    shared: &'a Shared<'a>,
-    queues: Vec<Sender<Queued<'a, T>>>,
+/// The way to each line.
+pub struct Queues<'a, T> {
+    shared: &'a Shared<'a, T>,
+    pub filling: Filling<'a>,
+    senders: Vec<Sender<Queued<'a, T>>>,
+    shards: usize,
+    /// Counts batches, so that the lines of one shard take turns.
+    turn: AtomicUsize,
+}
+
+impl<T> Queues<'_, T> {
+    /// Hands the batch to a line, once there is room for it, and leaves an empty one in its place.
+    pub fn post(&self, line: usize, batch: &mut Batch<T>) -> Result<()> {
+        let shared = self.shared;
+        shared.check()?;
+        if batch.items.is_empty() {
+            return Ok(());
+        }
+        let cost = batch.cost();
+        let is_full = |in_flight: &mut usize| *in_flight > 0 && *in_flight + cost > shared.room;
+        *shared.released.wait_while(shared.in_flight.lock().unwrap(), is_full).unwrap() += cost;
+        let batch = std::mem::replace(batch, shared.spare.lock().unwrap().pop().unwrap_or_default());
+        self.senders[line].send(Queued { batch, shared }).map_err(|_| Error::server("a master's thread has ended"))
+    }
+}
+
+struct Feeder<'a, 'q, T, F> {
+    queues: &'a Queues<'q, T>,
     encode: F,
     encode_expired: &'a Encode<'a, T>,
 }
 
 type Encode<'a, T> = dyn Fn(&Key<'_>, &mut Outbox<'_, T>) -> Result<()> + Sync + 'a;
 
-impl<T, F> Feeder<'_, T, F> {
-    #[inline(always)]
-    fn outbox<'a>(&'a self, filling: &'a mut Filling<T>, key: &Key<'a>) -> Result<Outbox<'a, T>> {
-        if key.shard != filling.shard {
-            self.post(filling)?;
-            filling.shard = key.shard;
-        }
-        Ok(Outbox { filling, feeder: self, shared: self.shared, key: key.name, slot: key.slot, is_begun: false })
-    }
-}
-
 /// The batch that a thread is filling.
-pub struct Filling<T> {
+struct Open<T> {
     batch: Batch<T>,
     shard: usize,
+    line: usize,
 }
 
-/// Hands a thread's batch to its line.
-trait Post<T> {
-    fn post(&self, filling: &mut Filling<T>) -> Result<()>;
-}
-
-impl<T, F> Post<T> for Feeder<'_, T, F> {
-    fn post(&self, filling: &mut Filling<T>) -> Result<()> {
-        let shared = self.shared;
-        shared.check()?;
-        if filling.batch.items.is_empty() {
-            return Ok(());
+impl<T, F> Feeder<'_, '_, T, F> {
+    #[inline(always)]
+    fn put(
+        &self,
+        open: &mut Open<T>,
+        key: &Key<'_>,
+        encode: impl FnOnce(&Key<'_>, &mut Outbox<'_, T>) -> Result<()>,
+    ) -> Result<()> {
+        let queues = self.queues;
+        if key.shard != open.shard {
+            queues.post(open.line, &mut open.batch)?;
         }
-        let batch = std::mem::replace(&mut filling.batch, Batch::new());
-        let is_full = |in_flight: &mut usize| *in_flight > 0 && *in_flight + batch.cost() > shared.room;
-        *shared.released.wait_while(shared.in_flight.lock().unwrap(), is_full).unwrap() += batch.cost();
-        self.queues[filling.shard]
-            .send(Queued { batch, shared })
-            .map_err(|_| Error::server("a master's thread has ended"))
+        if open.batch.items.is_empty() {
+            let round = queues.turn.fetch_add(1, Relaxed) % (queues.senders.len() / queues.shards);
+            (open.shard, open.line) = (key.shard, round * queues.shards + key.shard);
+        }
+        let Open { batch, line, .. } = open;
+        encode(key, &mut queues.filling.outbox(batch, Place::of(key), &mut |batch| queues.post(*line, batch)))
     }
 }
 
-impl<T: Send, F: Fn(&Key<'_>, &mut Outbox<'_, T>) -> Result<()> + Sync> Consumer for Feeder<'_, T, F> {
-    type State = Filling<T>;
+impl<T: Send, F: Fn(&Key<'_>, &mut Outbox<'_, T>) -> Result<()> + Sync> Consumer for Feeder<'_, '_, T, F> {
+    type State = Open<T>;
 
     const ORDERED: bool = false;
 
-    fn state(&self) -> Filling<T> {
-        Filling { batch: Batch::new(), shard: 0 }
+    fn state(&self) -> Open<T> {
+        Open { batch: Batch::default(), shard: 0, line: 0 }
     }
 
-    fn take(&self, filling: &mut Filling<T>, key: &Key<'_>, _: &Turn<'_>) -> Result<()> {
-        (self.encode)(key, &mut self.outbox(filling, key)?)
+    fn take(&self, open: &mut Open<T>, key: &Key<'_>, _: &Turn<'_>) -> Result<()> {
+        self.put(open, key, &self.encode)
     }
 
-    fn take_expired(&self, filling: &mut Filling<T>, key: &Key<'_>, _: &Turn<'_>) -> Result<()> {
-        (self.encode_expired)(key, &mut self.outbox(filling, key)?)
+    fn take_expired(&self, open: &mut Open<T>, key: &Key<'_>, _: &Turn<'_>) -> Result<()> {
+        self.put(open, key, self.encode_expired)
     }
 
-    fn end_task(&self, filling: &mut Filling<T>, _: &Turn<'_>) -> Result<()> {
-        self.post(filling)
-    }
-}
-
-/// Where one key's requests go.
-pub struct Outbox<'a, T> {
-    filling: &'a mut Filling<T>,
-    feeder: &'a dyn Post<T>,
-    shared: &'a Shared<'a>,
-    key: &'a [u8],
-    slot: u16,
-    is_begun: bool,
-}
-
-impl<T> Outbox<'_, T> {
-    #[inline(always)]
-    pub fn batch(&mut self) -> &mut Batch<T> {
-        &mut self.filling.batch
-    }
-
-    /// Makes an item of the bytes since the last one. `entries` count towards `--rate`.
-    pub fn push(&mut self, detail: T, entries: u64) -> Result<()> {
-        let batch = &mut self.filling.batch;
-        let (last, begins_key) = (batch.items.last(), !std::mem::replace(&mut self.is_begun, true));
-        let key = last.filter(|_| !begins_key).map(|last| last.key.clone()).unwrap_or_else(|| {
-            batch.aside.put(self.key);
-            batch.aside.len() - self.key.len()..batch.aside.len()
-        });
-        let bytes = last.map_or(0, |last| last.bytes.end)..batch.bytes.len();
-        batch.items.push(Item { bytes, key, slot: self.slot, begins_key, detail });
-        batch.entries += entries;
-        let is_full =
-            batch.cost() >= self.shared.batch_cost || self.shared.rate.is_some_and(|rate| batch.entries > rate / PACE);
-        if is_full { self.end_batch() } else { Ok(()) }
-    }
-
-    /// What is pushed after this is sent only when all that came before has been answered.
-    pub fn end_batch(&mut self) -> Result<()> {
-        self.feeder.post(self.filling)
+    fn end_task(&self, open: &mut Open<T>, _: &Turn<'_>) -> Result<()> {
+        self.queues.post(open.line, &mut open.batch)
     }
 }
 

@@ -1,7 +1,8 @@
 //! Looking, before anything is written, for keys that a load would add to a second time, or empty.
 
+use super::batch::{Batch, Outbox};
 use super::deployment::LiveDeployment;
-use super::dispatch::{Batch, Line, Outbox, dispatch, dispatch_with_expired};
+use super::dispatch::{Line, dispatch, dispatch_with_expired};
 use super::router::{Reply, Router};
 use crate::base::error::{Error, Result, excerpt};
 use crate::base::units::Count;

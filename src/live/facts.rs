@@ -15,6 +15,8 @@ pub struct ServerFacts {
     /// Milliseconds by which its clock is ahead of ours.
     pub clock_ahead: i64,
     pub has_transactions: bool,
+    /// Whether its release is known, and it has not refused `RESTORE`. Only a job that writes asks.
+    pub takes_restore: bool,
 }
 
 impl ServerFacts {
@@ -49,6 +51,7 @@ impl ServerFacts {
             shows_settings,
             clock_ahead,
             has_transactions: !connection.ask_each(&["MULTI", "EXEC"])?.iter().any(is_refusal),
+            takes_restore: false,
         })
     }
 

@@ -5,6 +5,7 @@ use super::dispatch::dispatch_with_expired;
 use super::existing::{check_buckets, check_existing};
 use super::options::Options;
 use super::outcome::{Loaded, ServerMemory};
+use super::restoring::Loader;
 use super::room::check_room;
 use super::send::Sending;
 use crate::base::control::Control;
@@ -12,15 +13,15 @@ use crate::base::error::{Error, Result};
 use crate::base::units::Count;
 use crate::data::action::Fold;
 use crate::data::value::ValueType;
-use crate::job::{self, Checks, Job, Output, OutputFormat};
+use crate::job::{self, Checks, Job, Output};
 use crate::layout::Layout;
 use crate::measure::{Meter, measure};
-use crate::output::commands::{Commands, harm_of_repeating};
+use crate::output::commands::harm_of_repeating;
 use crate::pipeline::{Dataset, Setup};
 use crate::report::{Page, Report};
 use crate::target::Server;
 
-/// Sends the job's data as plain commands, merging into existing keys unless the job has `replace`.
+/// Sends the job's data to the servers, merging into existing keys unless the job has `replace`.
 /// A counter, list, stream or appended string that exists already is refused unless the job has `replace`
 /// or `merge`, and a `replace` that would delete most ids of the buckets that it swaps unless it has `force`.
 ///
@@ -29,8 +30,8 @@ use crate::target::Server;
 /// Nothing is sent until all input has been read and found to fit, nor if the report has failed
 /// checks. An error after that says how many keys arrived.
 pub fn load(job: &Job, options: &Options, control: &Control) -> Result<Loaded> {
-    // A job file may also describe a build or a sample, but a load sends all of its input, as commands.
-    let output = Output { format: OutputFormat::Resp, path: None, ..Output::of(job)? };
+    // A job file may also describe a build or a sample, but a load sends all of its input.
+    let output = Output { path: None, ..Output::of(job)? };
     let checks = Checks { project: None, ..Checks::of(job)? };
     let deployment = LiveDeployment::find(job, output, checks, options, control, true)?;
     let setup = &deployment.setup;
@@ -42,7 +43,9 @@ pub fn load(job: &Job, options: &Options, control: &Control) -> Result<Loaded> {
         check_existing(&deployment, &dataset, options.rate)?;
     }
     let estimates = Estimates::new(job, &deployment, &dataset, &report)?;
-    let mut lines: Vec<_> = deployment.routers().map(|router| Sending::new(router, setup, options.retries())).collect();
+    let loader = Loader::new(&deployment);
+    let line = |(shard, router)| Sending::new(router, shard, setup, &loader, options.retries());
+    let mut lines: Vec<_> = deployment.routers().enumerate().map(line).collect();
     let before = estimates.memory(&mut lines)?;
     let mut unchecked = deployment.unchecked.clone();
     if !report.failed_checks.is_empty() {
@@ -54,9 +57,8 @@ pub fn load(job: &Job, options: &Options, control: &Control) -> Result<Loaded> {
     if job.replace && !job.force && before.iter().any(is_small) {
         check_buckets(&deployment, &dataset, options.rate)?;
     }
-    let commands = Commands { replace: job.replace, interactive: true, target: setup.deployment.server.file_target() };
     if !options.no_memory_check {
-        check_room(&dataset, commands, &before, &mut lines)?;
+        check_room(&dataset, &loader, &before, &mut lines)?;
     }
     check_alive(&deployment)?;
 
@@ -65,8 +67,8 @@ pub fn load(job: &Job, options: &Options, control: &Control) -> Result<Loaded> {
         "loading",
         options.rate,
         &mut lines,
-        |key, outbox| commands.write(key, outbox),
-        |key, outbox| commands.delete(key, outbox),
+        |key, outbox| loader.write(key, outbox),
+        |key, outbox| loader.commands.delete(key, outbox),
     );
     let after = sent
         .and_then(|()| check_alive(&deployment))
@@ -121,7 +123,7 @@ impl<'a> Estimates<'a> {
                 continue;
             }
             let other = job::Deployment::known(server.clone(), sharding.clone(), None);
-            let output = Output { format: OutputFormat::Resp, ..Output::without_files(job)? };
+            let output = Output { format: deployment.setup.output.format, ..Output::without_files(job)? };
             let setup = Setup::with_parts(job, other, output, Checks::of_records(job), deployment.setup.control())?;
             reports.push((server.clone(), Meter::new(&setup)?.measure(dataset)?));
         }

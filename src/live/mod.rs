@@ -5,6 +5,7 @@
 //! and follows the cluster's redirections (`router`, `link`, `connection`). `watch` notices a master
 //! that has lost keys.
 
+mod batch;
 mod compare;
 mod connection;
 mod contents;
@@ -14,16 +15,19 @@ mod endpoint;
 mod existing;
 mod expiry;
 mod facts;
+mod held;
 mod link;
 mod load;
 mod options;
 mod outcome;
 mod query;
 mod reading;
+mod restoring;
 mod room;
 mod router;
 mod send;
 mod sentinel;
+mod spool;
 mod status;
 mod tls;
 mod topology;

@@ -1,6 +1,6 @@
 //! The reads that check one key. Each is small, so that none blocks the server.
 
-use super::dispatch::Outbox;
+use super::batch::Outbox;
 use super::expiry::Expiry;
 use crate::base::error::Result;
 use crate::data::action::{Action, Fold};

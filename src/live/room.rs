@@ -1,18 +1,19 @@
 //! Whether a load fits below each master's `maxmemory`.
 
+use super::batch::Batch;
 use super::connection::Connection;
-use super::dispatch::{Batch, Line, dispatch_with_expired};
+use super::dispatch::{Line, dispatch_with_expired};
 use super::outcome::ServerMemory;
+use super::restoring::Loader;
 use super::send::Sending;
 use crate::base::error::{Error, Result};
 use crate::base::units::Size;
-use crate::output::commands::Commands;
 use crate::pipeline::Dataset;
 
 /// Fails if the keys and the replication backlog that they fill may not fit. `servers` go with `lines`.
 pub fn check_room(
     dataset: &Dataset<'_>,
-    commands: Commands,
+    loader: &Loader,
     servers: &[ServerMemory],
     lines: &mut [Sending<'_>],
 ) -> Result<()> {
@@ -28,8 +29,8 @@ pub fn check_room(
         "checking",
         None,
         &mut sent,
-        |key, outbox| commands.write(key, outbox),
-        |key, outbox| commands.delete(key, outbox),
+        |key, outbox| loader.write(key, outbox),
+        |key, outbox| loader.commands.delete(key, outbox),
     )?;
     // Replicas get some commands in a longer form, such as an expiry as a moment.
     let growth = unfilled.iter().zip(sent).map(|(&unfilled, Counting(bytes))| unfilled.min(bytes + bytes / 4));

@@ -1,7 +1,7 @@
 //! Pipelining requests to one master, and on to wherever it redirects them.
 
+use super::batch::Batch;
 use super::connection::{Rules, is_passing, pause};
-use super::dispatch::Batch;
 use super::endpoint::Endpoint;
 use super::link::Link;
 use crate::base::error::{Error, Result, excerpt};
@@ -17,6 +17,8 @@ pub struct Request<'a> {
     pub bytes: &'a [u8],
     pub commands: u32,
     pub slot: u16,
+    /// 0 stands for the endpoint's database.
+    pub db: u32,
     /// Whether it may be sent again when its reply is lost.
     pub is_repeatable: bool,
 }
@@ -46,6 +48,10 @@ pub struct Router<'a> {
     rules: Rules<'a>,
     /// The master's own link first.
     pub links: Vec<Link<'a>>,
+    /// The database for every request, whichever it names.
+    pub database: Option<u32>,
+    /// The link that has last been asked.
+    pub last_link: usize,
     /// The link for each slot that has moved away.
     moved: HashMap<u16, usize>,
     outgoing: Vec<u8>,
@@ -58,6 +64,8 @@ impl<'a> Router<'a> {
         Self {
             rules,
             links: vec![Link::new(master, rules)],
+            database: None,
+            last_link: 0,
             moved: HashMap::new(),
             outgoing: Vec::new(),
             delay: String::new(),
@@ -66,6 +74,11 @@ impl<'a> Router<'a> {
 
     pub fn master(&self) -> &Endpoint {
         &self.links[0].endpoint
+    }
+
+    /// The database in which requests that name `db` run.
+    pub fn database_for(&self, db: u32) -> u32 {
+        self.database.unwrap_or(if db == 0 { self.master().database } else { db })
     }
 
     /// The error for a command on `key` that a server refused.
@@ -87,6 +100,7 @@ impl<'a> Router<'a> {
             bytes: &batch.bytes[item.bytes.clone()],
             commands: 1,
             slot: item.slot,
+            db: item.db,
             is_repeatable: true,
         });
         let mut replies = Vec::new();
@@ -108,8 +122,15 @@ impl<'a> Router<'a> {
                     .push(next);
             }
             let (mut again, mut is_connected) = (Vec::new(), true);
-            for (link, round) in by_link.iter().enumerate().filter(|(_, round)| !round.is_empty()) {
-                is_connected &= self.exchange(link, round, requests, replies, &mut again)?;
+            let db = |next: &Unsent| requests[next.index].db;
+            for (link, rounds) in by_link.iter_mut().enumerate() {
+                rounds.sort_by_key(db);
+                for round in rounds.chunk_by(|a, b| db(a) == db(b)) {
+                    // Not in the pipeline, where the requests would run in another database if this failed.
+                    let database = self.database_for(db(&round[0]));
+                    self.links[link].with(|connection| connection.select(database))?;
+                    is_connected &= self.exchange(link, round, requests, replies, &mut again)?;
+                }
             }
             // A link bounds its own retries.
             if again.len() < pending.len() || !is_connected {
@@ -136,6 +157,7 @@ impl<'a> Router<'a> {
         replies: &mut [Reply],
         again: &mut Vec<Unsent>,
     ) -> Result<bool> {
+        self.last_link = link;
         self.outgoing.clear();
         for next in round {
             self.outgoing.extend_from_slice(if next.asked.is_some() { ASKING } else { b"" });

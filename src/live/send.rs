@@ -1,39 +1,31 @@
 //! Getting each step of a load applied exactly once, and counting what has arrived.
 
-use super::dispatch::{Batch, Line, Outbox};
+use super::batch::{Batch, Filling, Item};
+use super::dispatch::Line;
 use super::existing::exists_already;
 use super::reading::{Reading, ask_for_counters};
+use super::restoring::Loader;
 use super::router::{Reply, Request, Router};
 use super::watch;
 use crate::base::copy::Buffer;
 use crate::base::error::{Error, Result, excerpt};
-use crate::output::commands::{Effect, StepInfo, Steps};
+use crate::output::commands::{Effect, StepInfo};
 use crate::pipeline::Setup;
 use std::time::{Duration, Instant};
 
 /// How long a server can evict keys, or be a replica, before the load notices and stops.
 const WATCH: Duration = Duration::from_millis(500);
-
-impl Steps for Outbox<'_, StepInfo> {
-    #[inline(always)]
-    fn bytes(&mut self) -> &mut Buffer {
-        &mut self.batch().bytes
-    }
-
-    fn aside(&mut self) -> Option<&mut Buffer> {
-        Some(&mut self.batch().aside)
-    }
-
-    fn end_step(&mut self, step: StepInfo) -> Result<()> {
-        self.push(step, step.entries)?;
-        if step.holds_next { self.end_batch() } else { Ok(()) }
-    }
-}
+/// How many tries of `RESTORE` tell whether most keys exist.
+const TRIES_TO_JUDGE: u64 = 32;
 
 /// The line of one master.
 pub struct Sending<'a> {
     pub router: Router<'a>,
     setup: &'a Setup,
+    loader: &'a Loader,
+    shard: usize,
+    /// Keys that were tried as one `RESTORE` since the loader was last told, and those of them that were declined.
+    tries: (u64, u64),
     retries: u32,
     watched: Instant,
     /// Keys of which anything was sent.
@@ -60,6 +52,14 @@ enum Fate {
     /// Refused, or sent without an answer.
     Unconfirmed,
     Applied,
+    /// A `RESTORE` that the server has refused, so that the key's commands must follow.
+    Declined,
+}
+
+impl Fate {
+    fn is_open(self) -> bool {
+        matches!(self, Self::Unsent | Self::Unconfirmed)
+    }
 }
 
 impl Line for Sending<'_> {
@@ -68,13 +68,21 @@ impl Line for Sending<'_> {
     fn take(&mut self, batch: &Batch<StepInfo>) -> Result<()> {
         let mut progress = vec![Attempt::default(); batch.items.len()];
         let outcome = self.apply(batch, &mut progress);
-        let mut is_whole = true;
+        let (mut is_whole, mut declined) = (true, Vec::new());
         for (item, Attempt { fate, .. }) in batch.items.iter().zip(progress) {
+            self.count_try(item, fate);
+            if fate == Fate::Declined {
+                declined.push(item);
+                continue;
+            }
             is_whole = fate == Fate::Applied && (is_whole || item.begins_key);
             self.begun += u64::from(item.begins_key && !item.detail.deletes && fate != Fate::Unsent);
             self.whole += u64::from(item.detail.ends_key && is_whole);
         }
         outcome?;
+        let (commands, filling) =
+            (self.loader.commands, Filling::new(self.setup, self.setup.deployment.sharding.shards()));
+        filling.relay(batch, declined, |key, outbox| commands.write(key, outbox), |batch| self.take(batch))?;
         if self.watched.elapsed() >= WATCH { self.check_masters() } else { Ok(()) }
     }
 
@@ -87,10 +95,13 @@ impl Line for Sending<'_> {
 }
 
 impl<'a> Sending<'a> {
-    pub fn new(router: Router<'a>, setup: &'a Setup, retries: u32) -> Self {
+    pub fn new(router: Router<'a>, shard: usize, setup: &'a Setup, loader: &'a Loader, retries: u32) -> Self {
         Self {
             router,
             setup,
+            loader,
+            shard,
+            tries: (0, 0),
             retries,
             watched: Instant::now(),
             begun: 0,
@@ -106,6 +117,15 @@ impl<'a> Sending<'a> {
         self.router.links.iter_mut().try_for_each(watch::check_master)
     }
 
+    fn count_try(&mut self, item: &Item<StepInfo>, fate: Fate) {
+        let (tried, declined) = &mut self.tries;
+        *tried += u64::from(item.is_held() && item.detail.commands == 1);
+        *declined += u64::from(fate == Fate::Declined);
+        if *tried == TRIES_TO_JUDGE {
+            self.loader.note_tries(self.shard, std::mem::take(tried), std::mem::take(declined));
+        }
+    }
+
     fn apply(&mut self, batch: &Batch<StepInfo>, progress: &mut [Attempt]) -> Result<()> {
         let mut open: Vec<_> = (0..batch.items.len()).collect();
         let mut fruitless = 0;
@@ -116,9 +136,9 @@ impl<'a> Sending<'a> {
             }
             let before = open.len();
             self.probe(batch, &open, progress)?;
-            open.retain(|&index| progress[index].fate != Fate::Applied);
+            open.retain(|&index| progress[index].fate.is_open());
             self.write(batch, &open, progress)?;
-            open.retain(|&index| progress[index].fate != Fate::Applied);
+            open.retain(|&index| progress[index].fate.is_open());
             if !open.is_empty() {
                 // A new connection ends the lost one, which must happen before readings are trusted.
                 self.router.links.iter_mut().try_for_each(|link| link.connection().map(drop))?;
@@ -144,6 +164,7 @@ impl<'a> Sending<'a> {
             bytes: &bytes[probe.clone()],
             commands: 1,
             slot: batch.items[*index].slot,
+            db: batch.items[*index].db,
             is_repeatable: true,
         });
         let mut replies = Vec::new();
@@ -229,6 +250,7 @@ impl<'a> Sending<'a> {
             bytes: &batch.bytes[item.bytes.clone()][item.detail.probe..],
             commands: item.detail.commands,
             slot: item.slot,
+            db: item.db,
             is_repeatable: item.detail.effect == Effect::Repeatable,
         });
         let mut replies = Vec::new();
@@ -238,6 +260,7 @@ impl<'a> Sending<'a> {
                 Reply::Unsent => progress[index].fate,
                 Reply::Done(_) => Fate::Applied,
                 Reply::Lost => Fate::Unconfirmed,
+                Reply::Refused(_) if batch.items[index].is_held() => Fate::Declined,
                 Reply::Refused(error) => {
                     outcome = outcome.and_then(|()| Err(self.router.refusal(batch.key(&batch.items[index]), &error)));
                     Fate::Unconfirmed

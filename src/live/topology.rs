@@ -6,6 +6,7 @@ use super::options::Options;
 use super::sentinel::Sentinel;
 use super::status::Status;
 use crate::base::error::{Error, Result};
+use crate::format::slot::slot;
 use crate::shard::{Address, Sharding, SlotMap};
 use redis::{RedisResult, Value, from_redis_value_ref};
 use std::collections::HashMap;
@@ -61,6 +62,18 @@ impl Topology {
     /// Whether `masters` is just one node of a cluster that does not show its slots.
     pub fn is_partial(&self) -> bool {
         self.is_cluster && self.sharding == Sharding::Single
+    }
+
+    /// The shard whose master owned `slot` when the job began, in a cluster that shows its slots.
+    pub fn owner(&self, slot: u16) -> Option<usize> {
+        let Sharding::Cluster(map) = &self.sharding else { return None };
+        self.is_cluster.then(|| map.owners[usize::from(slot)].into())
+    }
+
+    /// The name of some key that the master of `shard` would hold.
+    pub fn key_of(&self, shard: usize) -> String {
+        let is_own = |name: &String| self.owner(slot(name.as_bytes())).is_none_or(|owner| owner == shard);
+        (0u32..).map(|number| format!("rdbforge:{number}")).find(is_own).expect("each master has a slot")
     }
 
     fn adopt_cluster(&mut self, mut seed: Endpoint, slots: Option<&[Vec<Value>]>) -> Result<()> {

@@ -29,4 +29,5 @@ pub use expiry::{check_alive, check_alive_ahead};
 pub use file::{DataFile, Stdout, Written};
 pub use folder::Folder;
 pub use frame::Frame;
+pub use restore::RestoreEncoder;
 pub use writer::{Counts, Sink};

@@ -95,7 +95,7 @@ impl<'s, E: Encoder> Writer<'s, E> {
 
     #[inline(always)]
     fn blocks<'a>(&'a self, pending: &'a mut Pending, turn: &'a Turn<'a>) -> Blocks<'a> {
-        Blocks { pending, sink: self.sink, turn, block_size: self.block_size }
+        Blocks { pending, sink: Some((self.sink, turn)), block_size: self.block_size }
     }
 }
 
@@ -152,12 +152,21 @@ impl<E: Encoder> Consumer for Writer<'_, E> {
 /// Where an encoder writes. It hands full blocks on, so no key has to fit in memory.
 pub struct Blocks<'a> {
     pending: &'a mut Pending,
-    sink: &'a Mutex<dyn Sink + 'a>,
-    turn: &'a Turn<'a>,
+    /// `None` if nothing is ever handed on.
+    sink: Option<(&'a Mutex<dyn Sink + 'a>, &'a Turn<'a>)>,
     block_size: usize,
 }
 
 impl Blocks<'_> {
+    /// Appends to `buffer` all that `write` writes.
+    #[inline]
+    pub fn in_memory(buffer: &mut Buffer, write: impl FnOnce(&mut Blocks<'_>) -> Result<()>) -> Result<()> {
+        let mut pending = Pending { bytes: std::mem::take(buffer), ..Pending::default() };
+        let outcome = write(&mut Blocks { pending: &mut pending, sink: None, block_size: usize::MAX });
+        *buffer = pending.bytes;
+        outcome
+    }
+
     #[inline(always)]
     pub fn bytes(&mut self) -> &mut Buffer {
         &mut self.pending.bytes
@@ -181,15 +190,16 @@ impl Blocks<'_> {
 
     /// The same place, but nothing is handed on, so that what is written can still be changed.
     pub fn held(&mut self) -> Blocks<'_> {
-        Blocks { pending: self.pending, sink: self.sink, turn: self.turn, block_size: usize::MAX }
+        Blocks { pending: self.pending, sink: None, block_size: usize::MAX }
     }
 
     fn flush(&mut self, ends_task: bool) -> Result<()> {
-        self.turn.wait()?;
+        let Some((sink, turn)) = self.sink else { return Ok(()) };
+        turn.wait()?;
         let Pending { bytes, earlier, last } = &mut *self.pending;
         earlier.push(*last);
         let ends = earlier.iter().skip(1).map(|next| next.start).chain([bytes.len()]);
-        let mut sink = self.sink.lock().unwrap();
+        let mut sink = sink.lock().unwrap();
         for (stretch, end) in
             earlier.iter().zip(ends).filter(|(stretch, end)| stretch.start < *end || stretch.counts.keys > 0)
         {
@@ -202,7 +212,7 @@ impl Blocks<'_> {
         let write_back = sink.write_back();
         drop(sink);
         if ends_task {
-            self.turn.pass();
+            turn.pass();
         }
         write_back.into_iter().for_each(WriteBack::start);
         bytes.clear();

@@ -17,7 +17,7 @@ pub use cluster::{Cluster, addresses, cluster_ports, wait_until};
 pub use command::{Output, Workspace};
 pub use kinds::{EVERY_KIND, EXPIRY, every_kind, expiring};
 pub use oracle::{Command, assert_same_data, assert_same_data_within, command, keys, replay};
-pub use proxy::{Fate, Proxy, holds};
+pub use proxy::{Fate, Proxy, holds, is_restoring};
 pub use random::Random;
 pub use saved::{LATER, assert_same_lines, every_saved_type, field_ttls, has_field_ttls, read_back, words};
 pub use server::{Build, Server, build_for, builds, free_port, nearest_build, newest_build};

@@ -56,6 +56,11 @@ pub fn holds(piece: &[u8], text: &str) -> bool {
     memchr::memmem::find(piece, text.as_bytes()).is_some()
 }
 
+/// Whether `piece` restores a key, and does not only ask whether that is allowed.
+pub fn is_restoring(piece: &[u8]) -> bool {
+    holds(piece, "RESTORE") && !holds(piece, "DISCARD")
+}
+
 fn relay(mut from: &TcpStream, mut to: &TcpStream, mut decide: impl FnMut(&[u8]) -> Fate) {
     let mut buffer = vec![0; 1 << 20];
     to.set_nodelay(true).unwrap();
