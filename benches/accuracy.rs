@@ -34,6 +34,9 @@ struct Options {
     /// Only the routes whose name contains this, such as RDB or cluster
     #[arg(long, default_value = "", hide_default_value = true)]
     route: String,
+    /// Also print every load, and not only the largest errors
+    #[arg(long)]
+    each: bool,
     /// Cargo passes this to every benchmark.
     #[arg(long, hide = true)]
     bench: bool,
@@ -62,13 +65,29 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     }
 
-    for route in routes {
+    print_largest_errors(&routes, &readings);
+    for &route in routes.iter().filter(|_| options.each) {
         print_table(route, &readings.iter().filter(|reading| reading.route == route).collect::<Vec<_>>());
     }
     let misses: Vec<_> = readings.iter().filter(|reading| !reading.is_within_promise()).collect();
     println!("{} of {} loads are within the promise.", readings.len() - misses.len(), readings.len());
     misses.iter().for_each(|miss| println!("- {miss}"));
     ExitCode::from(u8::from(!misses.is_empty()))
+}
+
+/// For each server and route.
+fn print_largest_errors(routes: &[Route], readings: &[Reading]) {
+    let names: Vec<_> = routes.iter().map(|route| route.name()).collect();
+    println!("| Server | {} |\n|---|{}", names.join(" | "), "--:|".repeat(names.len()));
+    for build in builds() {
+        let cell = |route: &Route| {
+            let loads = readings.iter().filter(|reading| reading.route == *route && reading.build.name == build.name);
+            let largest = loads.max_by(|a, b| a.miss().total_cmp(&b.miss())).expect("a load for each case");
+            format!("{:+.2}%", (100.0 * largest.miss()).copysign(largest.percent()))
+        };
+        println!("| {} | {} |", build.name, Vec::from_iter(routes.iter().map(cell)).join(" | "));
+    }
+    println!();
 }
 
 /// Each cell is the measured megabytes, and by how much the prediction differs. A star says that the
