@@ -85,8 +85,8 @@ fn users_text_stays_text() {
 #[test]
 fn a_sentence_that_quotes_a_layout_mentions_nobody() {
     let work = Workspace::new();
-    work.sample("ids.txt", &["md5", "--records", "200"]);
-    let layout = "SADD \"@ann <b>`x`:{1|first:4}\" {1}";
+    work.sample("ids.txt", &["--columns", "id=int:1-5000", "--records", "200"]);
+    let layout = "SET \"@ann <b>`x`:{id}\" 1";
     let job = ["estimate", "ids.txt", "-l", layout, "--project", "1B", "--markdown", "pr.md"];
     work.run(&job).exits(1, &["@ann"]);
     let html = rendered(&work);
