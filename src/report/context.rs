@@ -7,7 +7,7 @@ use crate::target::Target;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Context {
-    /// The server that the job is for, if it is for one.
+    /// The server that the job is for, or else the one that saved its dumps.
     pub target: Option<Target>,
     /// The oldest server that loads the output of a job for any server, unless all do.
     oldest: Option<Target>,
@@ -18,9 +18,10 @@ pub(crate) struct Context {
 impl Context {
     pub fn of(setup: &Setup) -> Self {
         let server = &setup.deployment.server;
-        let is_for_some = server.target.is_none() && setup.output.format != OutputFormat::Resp;
+        let target = server.target.or(server.saved_by);
+        let is_for_some = target.is_none() && setup.output.format != OutputFormat::Resp;
         Self {
-            target: server.target,
+            target,
             oldest: is_for_some.then(|| server.file_target()),
             can_be_planned: setup.sources.len() == 1
                 && setup.layouts().any(Layout::suits_buckets)
