@@ -3,6 +3,7 @@
 use super::inventory::{Inventory, Need};
 use super::open::{Dumps, Role};
 use crate::base::error::{Error, Result};
+use crate::job::dumps::Feature;
 use crate::job::{Deployment, OutputFormat};
 use crate::shard::Sharding;
 use crate::target::Target;
@@ -28,9 +29,11 @@ impl Dumps {
         }
         let lines: Vec<_> =
             unmet.iter().map(|(need, names, obstacle)| format!("{obstacle} {}", need.describe(names))).collect();
-        let features: BTreeSet<_> = unmet.iter().map(|(need, ..)| need.feature().name()).collect();
-        let mut error = Error::data(lines.join("; "))
-            .with_hint(format!("to leave that out, add --drop {}", Vec::from_iter(features).join(",")));
+        let features: BTreeSet<_> = unmet.iter().map(|(need, ..)| need.feature()).collect();
+        let mut error = Error::data(lines.join("; ")).with_hint(format!(
+            "to leave that out, add --drop {}",
+            Vec::from_iter(features.into_iter().map(Feature::name)).join(",")
+        ));
         let has = |is: fn(&Need) -> bool| unmet.iter().any(|(need, ..)| is(need));
         if has(|need| matches!(need, Need::ModuleKeys(_) | Need::ModuleData(_) | Need::Arrays)) && !format.is_dump() {
             error = error.and_hint("a dump can carry all that modules saved, and --format restore their keys");
