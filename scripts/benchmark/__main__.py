@@ -26,6 +26,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="runs of each quick command (default: 5)")
     parser.add_argument("--dir", type=Path, default=Path("target"), help="where data is kept (default: target)")
     parser.add_argument("--rows", type=Path, help="a folder with your own users.csv, users.jsonl and users.parquet")
+    parser.add_argument("--dump", type=Path, help="your own dump, for the section on dumps")
     matrix = parser.add_argument_group("the matrix")
     matrix.add_argument("--sizes", type=counts, default="1k,1M,20M", help="numbers of records (default: 1k,1M,20M)")
     matrix.add_argument("--cells", default="", help="parts of the names to take or leave, as in 'input:,dump,!gzip'")
@@ -37,7 +38,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="bench-", dir=options.dir) as folder:
         cells = [part for part in options.cells.split(",") if part]
         bench = Bench(
-            Path(folder).resolve(), options.scale, options.rounds, options.rows, options.sizes, cells, options.seed
+            Path(folder).resolve(),
+            options.scale,
+            options.rounds,
+            options.rows,
+            options.sizes,
+            cells,
+            options.seed,
+            options.dump,
         )
         for name in options.sections or SECTIONS:
             SECTIONS[name](bench)

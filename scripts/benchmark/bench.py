@@ -21,6 +21,7 @@ class Bench:
     sizes: list[int]
     cells: list[str]
     seed: int
+    dump: Path | None
 
     def records(self, millions: int) -> int:
         return round(millions * 1e6 * self.scale)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from .bench import RDBFORGE, RESTORED_HEADINGS, Bench, build
 from .commands import commands, counting
+from .dumps import dumps
 from .matrix.section import matrix
 from .rows import escapes, rows
 from .servers import BIN, cluster, server
@@ -149,7 +150,7 @@ def billion(bench: Bench) -> None:
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
     for section in (
-        *(buckets, rows, escapes, commands, counting),
+        *(buckets, rows, escapes, commands, counting, dumps),
         *(threads, cap, skew, formats, plan, restore, live, scripts, matrix, billion),
     )
 }
