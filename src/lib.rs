@@ -46,6 +46,7 @@ mod pipeline;
 pub mod plan;
 mod publish;
 pub mod report;
+mod s3;
 mod shard;
 /// The steps that the Python module runs on Spark. Not part of the API.
 #[doc(hidden)]

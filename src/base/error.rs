@@ -9,7 +9,8 @@ pub(crate) use quote::excerpt;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The hint for a URL that stands where a path belongs.
-pub(crate) const NOT_A_URL: &str = "give a path here; a server's URL goes in --url of `rdbforge load` or `verify`";
+pub(crate) const NOT_A_URL: &str =
+    "give a path here, or s3://BUCKET/KEY; a server's URL goes in --url of `rdbforge load` or `verify`";
 
 /// Which part of a job is at fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,11 +71,18 @@ impl Error {
         Self::new(ErrorKind::Interrupted, "interrupted before the job was done")
     }
 
-    /// Reads as "cannot `action` `path`: cause".
+    /// Reads as "cannot `action` `path`: cause", unless the cause only carries one of these errors through a reader.
     pub(crate) fn io(action: &str, path: impl AsRef<Path>, cause: io::Error) -> Self {
+        let cause = match cause.downcast() {
+            Ok(carried) => return carried,
+            Err(cause) => cause,
+        };
         let path = quote::path(path.as_ref());
         let error = Self::new(ErrorKind::Io, format!("cannot {action} {path}: {cause}"));
         match cause.kind() {
+            io::ErrorKind::NotFound if path.starts_with("s3://") => {
+                error.with_hint("only data and outputs may be on S3; copy this file to the machine first")
+            }
             io::ErrorKind::NotFound if path.contains("://") => error.with_hint(NOT_A_URL),
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
                 error.with_hint("free some space there, or choose another place with -o or --temp-dir")

@@ -5,6 +5,11 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+/// Where they go when nothing else says. `/tmp` may be RAM, which would defeat the memory cap.
+pub fn usual_folder() -> PathBuf {
+    std::env::var_os("TMPDIR").map_or("/var/tmp".into(), PathBuf::from)
+}
+
 pub struct ScratchFile {
     file: File,
     /// For messages.

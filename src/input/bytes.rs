@@ -143,9 +143,9 @@ pub fn append(buffer: &mut Vec<u8>, bytes: &[u8]) -> Span {
     Span::new(buffer.len() - bytes.len(), buffer.len())
 }
 
-/// Only a decompressor makes errors that do not come from the system.
+/// Only a decompressor makes errors that come neither from the system nor from S3.
 pub fn read_error(name: &str, cause: io::Error) -> Error {
-    if cause.raw_os_error().is_some() {
+    if cause.raw_os_error().is_some() || cause.get_ref().is_some_and(|inner| inner.is::<Error>()) {
         return Error::io("read", name, cause);
     }
     // The library gives no code for this error, only its text.

@@ -6,6 +6,7 @@ use super::unwrap::{self, Unwrapped};
 use crate::base::error::{Error, Result};
 use crate::dump::{self, HOW_TO_GET_A_DUMP, Header, Window};
 use crate::job::resources::Resources;
+use crate::s3::{self, Entry, Transfer, Url};
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -32,17 +33,18 @@ impl OpenDumps {
         map: bool,
         not_a_dump: impl Fn(&str) -> Error,
     ) -> Result<Self> {
-        let mut files = Vec::new();
+        let (mut files, transfer) = (Vec::new(), resources.transfer());
         for path in paths {
-            let found = if path.is_dir() { in_folder(path, MAX_DEPTH)? } else { vec![path.clone()] };
+            let found =
+                if is_folder(path, &transfer)? { in_folder(path, MAX_DEPTH, &transfer)? } else { vec![path.clone()] };
             if found.is_empty() {
                 return Err(not_a_dump(&path.to_string_lossy()));
             }
             files.extend(found);
         }
-        let (mut list, mut readers) = (List::new(&files, &resources.temp_dir, resources.decoding)?, Vec::new());
+        let (mut list, mut readers) = (List::new(&files, &transfer)?, Vec::new());
         while let Some(input) = list.next_input()? {
-            let unwrapped = unwrap::decompress(&input, resources.decoding)?;
+            let unwrapped = unwrap::decompress(&input, &transfer)?;
             if !Header::is_at_start_of(&unwrapped.head) {
                 return Err(refusal(&input.name, &unwrapped.head).unwrap_or_else(|| not_a_dump(&input.name)));
             }
@@ -94,21 +96,44 @@ fn refusal(name: &str, head: &[u8]) -> Option<Error> {
     Some(Error::data(format!("{name} {state}")).with_hint(HOW_TO_GET_A_DUMP))
 }
 
+/// A URL that cannot be listed is taken for an object, and reading that says what is wrong.
+fn is_folder(path: &Path, transfer: &Transfer) -> Result<bool> {
+    let Some(url) = Url::of(path)? else { return Ok(path.is_dir()) };
+    match s3::first_objects(&[url], &transfer.control).remove(0) {
+        Err(error) if s3::is_denied(&error) => Ok(false),
+        listed => Ok(!listed?.is_empty()),
+    }
+}
+
+/// What lies directly in `folder`, and whether each is a folder too.
+fn entries(folder: &Path, transfer: &Transfer) -> Result<Vec<(PathBuf, bool)>> {
+    let Some(url) = Url::of(folder)? else {
+        let entry = |entry: fs::DirEntry| (entry.path(), entry.path().is_dir());
+        let entries = fs::read_dir(folder).and_then(|entries| entries.map(|it| it.map(entry)).collect());
+        return entries.map_err(|cause| Error::io("read", folder, cause));
+    };
+    let mut found = Vec::new();
+    s3::entries(&url, "", &transfer.control, |entry| {
+        found.push((entry.url().to_path(), matches!(entry, Entry::Folder(_))));
+        Ok(())
+    })?;
+    Ok(found)
+}
+
 /// The dumps in `folder`, in the order of their names.
-pub(super) fn in_folder(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = entries.map_err(|cause| Error::io("read", folder, cause))?;
+pub(super) fn in_folder(folder: &Path, depth: usize, transfer: &Transfer) -> Result<Vec<PathBuf>> {
+    let mut paths = entries(folder, transfer)?;
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     // A server writes temp-PID.rdb until a save is complete.
-    paths.retain(|path| !name(path).starts_with('.') && !name(path).starts_with("temp-"));
+    paths.retain(|(path, _)| !name(path).starts_with('.') && !name(path).starts_with("temp-"));
     paths.sort();
-    if let Some(manifest) = paths.iter().find(|path| name(path).ends_with(".manifest")) {
-        return aof_base(folder, manifest).map(Vec::from_iter);
+    if let Some((manifest, _)) = paths.iter().find(|(path, _)| name(path).ends_with(".manifest")) {
+        return aof_base(folder, manifest, transfer).map(Vec::from_iter);
     }
     let mut found = Vec::new();
-    for path in paths {
-        if path.is_dir() && depth > 0 {
-            found.extend(in_folder(&path, depth - 1)?);
+    for (path, is_folder) in paths {
+        if is_folder && depth > 0 {
+            found.extend(in_folder(&path, depth - 1, transfer)?);
         } else if ENDINGS.iter().any(|ending| name(&path).ends_with(ending)) {
             found.push(path);
         }
@@ -117,13 +142,17 @@ pub(super) fn in_folder(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
 }
 
 /// Each line of an AOF's manifest reads `file NAME seq N type T`, and perhaps more such pairs.
-fn aof_base(folder: &Path, manifest: &Path) -> Result<Option<PathBuf>> {
-    let (text, mut base) = (fs::read_to_string(manifest).map_err(|cause| Error::io("read", manifest, cause))?, None);
+fn aof_base(folder: &Path, manifest: &Path, transfer: &Transfer) -> Result<Option<PathBuf>> {
+    let list = |path: &Path| List::new(&[path.to_owned()], transfer);
+    let (mut text, mut base) = (String::new(), None);
+    if let Some(input) = list(manifest)?.next_input()? {
+        input.open(transfer)?.read_to_string(&mut text).map_err(|cause| Error::io("read", manifest, cause))?;
+    }
     for (name, rest) in text.lines().filter_map(|line| line.strip_prefix("file ")?.rsplit_once(" seq ")) {
         let path = folder.join(name.trim_matches('"'));
         match rest.split_whitespace().skip_while(|word| *word != "type").nth(1) {
             Some("b") => base = Some(path),
-            Some("i") if path.metadata().map_err(|cause| Error::io("read", &path, cause))?.len() > 0 => {
+            Some("i") if list(&path)?.size != Some(0) => {
                 let (folder, path) = (folder.display(), path.display());
                 return Err(Error::data(format!("{folder} is an AOF with commands after its dump, in {path}"))
                     .with_hint(HOW_TO_GET_A_DUMP));

@@ -1,11 +1,13 @@
 //! From files to chunks of whole records, and from chunks to columns.
 //!
-//! `folders` and `files` list the inputs, `unwrap` takes off compression and text encoding, and `bytes` hands out
-//! what is left in stretches. `table`, `json` and `parquet` each read one family of formats, and
+//! `files` lists the inputs, from `folders` on a disk and `objects` on S3, by the rules in `choice`. `stream` opens
+//! one, `unwrap` takes off compression and text encoding, and `bytes` hands out what is left in stretches.
+//! `table`, `json` and `parquet` each read one family of formats, and
 //! `partition` adds the columns that folders name. `object` writes a record as JSON, and `presence` checks the
 //! names that only the whole input can vouch for.
 
 mod bytes;
+mod choice;
 mod dumps;
 mod files;
 mod folders;
@@ -14,11 +16,13 @@ mod lines;
 mod names;
 mod notes;
 mod object;
+mod objects;
 mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod partition;
 mod presence;
+mod stream;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -41,7 +45,7 @@ use unwrap::Contents;
 pub fn open(paths: &[std::path::PathBuf], options: Options) -> Result<Box<dyn Source>> {
     let options = Options { presence: Arc::new(Presence::new(&options.wanted)), ..options };
     Ok(Box::new(Inputs {
-        list: files::List::new(paths, &options.temp_dir, options.memory)?,
+        list: files::List::new(paths, &options.transfer)?,
         options,
         #[cfg(feature = "parquet")]
         budget: parquet::Budget::default(),

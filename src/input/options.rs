@@ -5,8 +5,8 @@ use super::presence::Presence;
 use crate::base::error::{Error, Result, excerpt};
 use crate::data::batch::{ColumnRef, Wanted};
 use crate::job::{Dialect, InputFormat, Job};
+use crate::s3::Transfer;
 use encoding_rs::Encoding;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 /// The most columns in a table, and the most fields in a JSON object.
@@ -37,7 +37,7 @@ pub struct Options {
     pub encoding: Option<&'static Encoding>,
     pub binary: bool,
     pub map: bool,
-    pub temp_dir: PathBuf,
+    pub transfer: Transfer,
     pub chunk_size: usize,
     /// Bytes in the longest record.
     pub record_limit: usize,
@@ -56,7 +56,7 @@ pub struct Delimiter {
 }
 
 impl Options {
-    pub fn new(job: &Job, wanted: &Wanted, chunk_size: usize, memory: u64, temp_dir: PathBuf) -> Result<Self> {
+    pub fn new(job: &Job, wanted: &Wanted, chunk_size: usize, transfer: Transfer) -> Result<Self> {
         let binary = job.encoding.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("binary"));
         let options = Self {
             wanted: wanted.clone(),
@@ -76,10 +76,10 @@ impl Options {
             binary,
             // With smaller chunks, what a fault maps would dwarf the memory that they are meant to take.
             map: !job.no_mmap && chunk_size >= FAULT_BLOCK,
-            temp_dir,
             chunk_size: chunk_size.max(1),
             record_limit: (CHUNKS_PER_RECORD * chunk_size).clamp(MIN_RECORD_LIMIT, MAX_RECORD_LIMIT),
-            memory,
+            memory: transfer.memory,
+            transfer,
             keeps_raw: job.rejects.is_some(),
         };
         if options.last_number() > MAX_COLUMNS {

@@ -8,6 +8,7 @@ use super::options::Options;
 use super::text::{BOM, Validity};
 use crate::base::error::{Error, Result};
 use crate::job::InputFormat;
+use crate::s3::{Object, Transfer};
 use encoding_rs::{Encoding, UTF_8};
 use infer::MatcherType;
 use std::fs::File;
@@ -23,7 +24,7 @@ const READ_BUFFER: usize = 64 << 10;
 pub enum Contents {
     Text(Bytes, Validity),
     #[cfg(feature = "parquet")]
-    Parquet(File),
+    Parquet(super::parquet::Stored),
 }
 
 /// A file's bytes with compression taken off.
@@ -33,39 +34,42 @@ pub struct Unwrapped {
     pub rest: Reader,
     /// The file itself, if it can be used in place.
     pub in_place: Option<File>,
+    /// The object itself, if it can be read by ranges.
+    object: Option<Object>,
     meter: Meter,
 }
 
-/// `memory` is what a decompressor may hold.
-pub fn decompress(input: &Input, memory: u64) -> Result<Unwrapped> {
+/// A decompressor may hold the memory of `transfer`.
+pub fn decompress(input: &Input, transfer: &Transfer) -> Result<Unwrapped> {
     let failed = |cause| read_error(&input.name, cause);
-    let mut file = input.open()?;
-    widen_pipe(&file);
+    let stream = input.open(transfer)?;
+    stream.file().into_iter().for_each(widen_pipe);
+    // The file itself, for as long as it can be used in place. Standard input may be part-way through one.
+    let is_whole = |mut file: &File| input.size().is_some() && file.stream_position().is_ok_and(|at| at == 0);
+    let mut in_place = stream.file().filter(|file| is_whole(file)).map(File::try_clone).transpose().map_err(failed)?;
+    let mut object = input.object.clone();
     let meter = Meter::default();
-    let mut reader = meter.around(file.try_clone().map_err(failed)?);
-    // Standard input may be part-way through a file.
-    let whole = input.size().is_some() && file.stream_position().is_ok_and(|at| at == 0);
-    let mut in_place = whole.then_some(file);
+    let mut reader = meter.around(stream);
 
     let mut head = signature(&mut reader).map_err(failed)?;
     for _ in 0..MAX_LAYERS {
         let Some(compression) = Compression::of(&head) else { break };
-        reader = compression.undo(rejoin(head, reader), memory).map_err(failed)?;
+        reader = compression.undo(rejoin(head, reader), transfer.memory).map_err(failed)?;
         head = signature(&mut reader).map_err(failed)?;
-        in_place = None;
+        (in_place, object) = (None, None);
     }
-    Ok(Unwrapped { head, rest: reader, in_place, meter })
+    Ok(Unwrapped { head, rest: reader, in_place, object, meter })
 }
 
 pub fn open(input: &Input, options: &Options, spares: &Spares, notes: &mut Notes) -> Result<Contents> {
-    let Unwrapped { mut head, rest: mut reader, in_place, meter } = decompress(input, options.memory)?;
+    let Unwrapped { mut head, rest: mut reader, in_place, object, meter } = decompress(input, &options.transfer)?;
     if let Some((kind, remedy)) = unsupported(&head) {
         return Err(Error::data(format!("{} is {kind}, which rdbforge does not read", input.name)).with_hint(remedy));
     }
     if !head.is_empty()
         && (options.format == Some(InputFormat::Parquet) || head.starts_with(b"PAR1") && is_binary(&head))
     {
-        return parquet(input, in_place, rejoin(head, reader), options);
+        return parquet(input, in_place, object, rejoin(head, reader), options);
     }
 
     let marked = Encoding::for_bom(&head).map(|(encoding, _)| encoding);
@@ -178,7 +182,15 @@ fn unsupported(head: &[u8]) -> Option<(String, String)> {
 
 /// Parquet is read from its end, so a stream is first copied to an unlinked file.
 #[cfg(feature = "parquet")]
-fn parquet(input: &Input, in_place: Option<File>, mut stream: Reader, options: &Options) -> Result<Contents> {
+fn parquet(
+    input: &Input,
+    in_place: Option<File>,
+    object: Option<Object>,
+    mut stream: Reader,
+    options: &Options,
+) -> Result<Contents> {
+    use super::parquet::Stored;
+    use crate::s3::Download;
     use std::io::Write;
     if let Some(format) = options.format.filter(|&format| format != InputFormat::Parquet) {
         let format = format!("{format:?}").to_lowercase();
@@ -186,15 +198,18 @@ fn parquet(input: &Input, in_place: Option<File>, mut stream: Reader, options: &
             .with_hint("leave --input-format out"));
     }
     if let Some(file) = in_place {
-        return Ok(Contents::Parquet(file));
+        return Ok(Contents::Parquet(Stored::File(file)));
     }
-    let unwritten = |cause| Error::io("write a temporary file in", &options.temp_dir, cause);
-    let mut spool = tempfile::tempfile_in(&options.temp_dir).map_err(unwritten)?;
+    if let Some(object) = object.filter(|object| !Download::takes_one_request(object, &options.transfer)) {
+        return Ok(Contents::Parquet(Stored::Object(object)));
+    }
+    let unwritten = |cause| Error::io("write a temporary file in", &options.transfer.temp_dir, cause);
+    let mut spool = tempfile::tempfile_in(&options.transfer.temp_dir).map_err(unwritten)?;
     let mut block = Vec::with_capacity(READ_BUFFER);
     loop {
         block.clear();
         match (&mut stream).take(READ_BUFFER as u64).read_to_end(&mut block) {
-            Ok(0) => return Ok(Contents::Parquet(spool)),
+            Ok(0) => return Ok(Contents::Parquet(Stored::File(spool))),
             Ok(_) => spool.write_all(&block).map_err(unwritten)?,
             Err(cause) => return Err(read_error(&input.name, cause)),
         }
@@ -202,7 +217,7 @@ fn parquet(input: &Input, in_place: Option<File>, mut stream: Reader, options: &
 }
 
 #[cfg(not(feature = "parquet"))]
-fn parquet(input: &Input, _: Option<File>, _: Reader, _: &Options) -> Result<Contents> {
+fn parquet(input: &Input, _: Option<File>, _: Option<Object>, _: Reader, _: &Options) -> Result<Contents> {
     Err(Error::job(format!("{}: this build of rdbforge does not read Parquet", input.name))
         .with_hint("build it with the parquet feature, which is on by default"))
 }

@@ -254,7 +254,7 @@ impl Job {
 
     /// The job with `folder` in front of its relative paths.
     pub(crate) fn within(mut self, folder: &Path) -> Self {
-        for (_, path) in self.paths_mut().filter(|(_, path)| *path != Path::new("-")) {
+        for (_, path) in self.paths_mut().filter(|(_, path)| *path != Path::new("-") && !crate::s3::is_url(path)) {
             *path = folder.join(&*path);
         }
         self

@@ -59,7 +59,7 @@ impl Output {
             rejects: None,
             html: None,
             markdown: None,
-            overwrite: Overwrite { force: job.force, protected: read.cloned().collect() },
+            overwrite: Overwrite { force: job.force, protected: read.cloned().collect(), ..Overwrite::default() },
             stated: Stated::of(job),
         })
     }

@@ -9,9 +9,11 @@ use super::options::Job;
 use super::output::Output;
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
+use crate::base::scratch;
 use crate::base::units::Size;
 use crate::base::workers::Workers;
 use crate::publish;
+use crate::s3::{self, Transfer};
 use std::path::{Path, PathBuf};
 
 /// The smallest `--memory`.
@@ -87,6 +89,11 @@ impl Resources {
         Self { allowance: self.allowance.saturating_sub(bytes), ..self }
     }
 
+    /// What reading and writing S3 may use. It has the decoders' share.
+    pub fn transfer(&self) -> Transfer {
+        Transfer { memory: self.decoding, temp_dir: self.temp_dir.clone(), control: self.workers.control.clone() }
+    }
+
     /// The most bytes of records that one thread sorts at once.
     pub fn piece(&self) -> u64 {
         2 * self.unit as u64
@@ -98,12 +105,13 @@ impl Resources {
     }
 }
 
-/// The system's usual temporary folder may be RAM, which would defeat the memory cap.
 fn temp_dir(job: &Job, output: &Output) -> Result<PathBuf> {
     match (&job.temp_dir, &output.path) {
         (Some(folder), _) => existing_folder(folder),
-        (None, Some(output)) if output != Path::new("-") => Ok(publish::folder_of(output).to_owned()),
-        (None, _) => Ok(std::env::var_os("TMPDIR").map_or("/var/tmp".into(), PathBuf::from)),
+        (None, Some(output)) if output != Path::new("-") && !s3::is_url(output) => {
+            Ok(publish::folder_of(output).to_owned())
+        }
+        (None, _) => Ok(scratch::usual_folder()),
     }
 }
 

@@ -10,6 +10,7 @@ use crate::base::units::{Count, Moment, Size};
 use crate::format::words::shell;
 use crate::job::{Deployment, OutputFormat, shell_path};
 use crate::pipeline::Setup;
+use crate::s3::Url;
 use crate::shard::{NewCluster, Sharding};
 use crate::target::{Config, Files};
 use std::path::Path;
@@ -57,7 +58,22 @@ pub fn delivery(
     new_cluster: Option<&NewCluster>,
 ) -> Delivery {
     let (needed, format) = (report.most_used_bytes(), setup.output.format);
-    let advice = NextSteps { setup, needed, path, shards, format, is_brief: false };
+    // A server needs an output that is on S3 as files, so the steps go on from a copy.
+    let url = Url::of(path).ok().flatten();
+    let copy = url.as_ref().map(|url| Path::new(url.local_name()));
+    let fetch = Vec::from_iter(copy.map(|copy| {
+        let whole = if setup.deployment.sharding != Sharding::Single || format == OutputFormat::Aof {
+            " --recursive"
+        } else {
+            ""
+        };
+        format!(
+            "Fetch the output, unless a service imports it from S3.\n  aws s3 cp{whole} {} {}",
+            shell_path(path),
+            shell_path(copy)
+        )
+    }));
+    let advice = NextSteps { setup, needed, path: copy.unwrap_or(path), shards, format, is_brief: false };
     Delivery {
         path: path.display().to_string(),
         bytes: shards.iter().map(|shard| shard.bytes).sum(),
@@ -65,8 +81,8 @@ pub fn delivery(
         empty_after: empty_after(setup, shards),
         send_before: advice.due(),
         warnings: advice.warnings(),
-        next_steps: advice.steps(new_cluster),
-        brief_steps: NextSteps { is_brief: true, ..advice }.steps(new_cluster),
+        next_steps: [fetch.clone(), advice.steps(new_cluster)].concat(),
+        brief_steps: [fetch, NextSteps { is_brief: true, ..advice }.steps(new_cluster)].concat(),
     }
 }
 

@@ -7,6 +7,7 @@ use super::file::{DataFile, Written};
 use super::frame::Frame;
 use super::manifest::{self, Listed};
 use super::replace::OldFolder;
+use super::upload;
 use super::write_back::WriteBack;
 use super::writer::{Counts, Sink};
 use crate::base::error::{Error, Result};
@@ -41,6 +42,7 @@ impl<'a> Folder<'a> {
                 .with_hint("choose another name for the output"));
         }
         let destination = Destination::new(path, &setup.output.overwrite)?;
+        destination.remote.iter().try_for_each(upload::check)?;
         if let Some(existing) = &destination.existing {
             OldFolder::check(&destination, setup.control())?;
             if fs::metadata(destination.folder()).is_ok_and(|parent| parent.dev() != existing.dev()) {
@@ -48,7 +50,8 @@ impl<'a> Folder<'a> {
                     .with_hint("name a folder inside it"));
             }
         }
-        destination.create_folder()?.copy_access(&destination.path, Path::new(""))?;
+        let trial = destination.create_folder()?;
+        destination.existing.iter().try_for_each(|_| trial.copy_access(&destination.path, Path::new("")))?;
         let masters = &setup.deployment.new_cluster;
         let new_cluster = (!masters.is_empty()).then(|| NewCluster::new(masters)).transpose()?;
         Ok(Self { setup, destination, new_cluster })
@@ -126,7 +129,10 @@ impl<'a> Folder<'a> {
             OldFolder::check(destination, setup.control())?.pass_on_access(&pending, paths)?;
         }
         check_alive(setup, shards)?;
-        pending.publish()
+        match &destination.remote {
+            Some(remote) => upload::publish(remote, pending.path(), &paths),
+            None => pending.publish(),
+        }
     }
 
     fn write_text(&self, pending: &PendingFolder, path: &str, text: &str) -> Result<()> {

@@ -63,14 +63,25 @@ pub fn write(folder: &Path, report: &impl Serialize, job: &Stated, files: &[List
 
 /// The files that the manifest of `folder` lists. There are none if it has no manifest of ours.
 pub fn read_files(folder: &Path, shown: &Path) -> Result<Vec<Listed>> {
+    // Opening a named pipe would wait for its writer.
+    let file = Some(folder.join(NAME)).filter(|path| path.is_file()).and_then(|path| File::open(path).ok());
+    file.map_or(Ok(Vec::new()), |file| files_of(BufReader::new(file), shown))
+}
+
+/// The error for a file of the folder `shown` that its manifest does not list.
+pub fn unlisted(shown: &str, file: &Path) -> Error {
+    Error::job(format!("{shown} holds {file:?}, which rdbforge did not write, and --force deletes no such file"))
+        .with_hint("move it away, or choose another folder")
+}
+
+/// As [`read_files`], from the manifest's text.
+pub fn files_of(text: impl io::Read, shown: &Path) -> Result<Vec<Listed>> {
     #[derive(Deserialize)]
     struct Stored {
         manifest_version: u32,
         files: Vec<Listed>,
     }
-    // Opening a named pipe would wait for its writer.
-    let file = Some(folder.join(NAME)).filter(|path| path.is_file()).and_then(|path| File::open(path).ok());
-    match file.and_then(|file| serde_json::from_reader(BufReader::new(file)).ok()) {
+    match serde_json::from_reader(text).ok() {
         Some(Stored { manifest_version: VERSION, files }) => Ok(files),
         Some(Stored { manifest_version, .. }) => {
             Err(Error::job(format!("{} has a manifest of version {manifest_version}", quote::path(shown)))

@@ -19,6 +19,7 @@ mod replace;
 mod restore;
 mod stream;
 mod stream_state;
+mod upload;
 mod write_back;
 mod writer;
 

@@ -41,10 +41,7 @@ impl<'a> OldFolder<'a> {
         let unlisted = old.unlisted_file(Path::new(""), &ours);
         match unlisted.map_err(|cause| Error::io("read", &destination.shown, cause))? {
             None => Ok(old),
-            Some(file) => Err(Error::job(format!(
-                "{shown} holds {file:?}, which rdbforge did not write, and --force deletes no such file"
-            ))
-            .with_hint("move it away, or choose another folder")),
+            Some(file) => Err(manifest::unlisted(&shown, &file)),
         }
     }
 

@@ -41,8 +41,7 @@ impl SourceSetup {
             shard::check_follows_keys(template, sharding.shards(), &layouts)?;
         }
         let program = Program::with_conditions(&layouts, &conditions, shard_by.as_ref());
-        let Resources { unit, decoding, temp_dir, .. } = resources;
-        let options = input::Options::new(job, program.wanted(), *unit, *decoding, temp_dir.clone())?;
+        let options = input::Options::new(job, program.wanted(), resources.unit, resources.transfer())?;
         Ok(Self { paths: job.inputs.clone(), options, layouts, conditions, shard_by, program })
     }
 
@@ -94,9 +93,10 @@ impl Setup {
         mut resources: Resources,
         job: &Job,
         mut deployment: Deployment,
-        output: Output,
+        mut output: Output,
         checks: Checks,
     ) -> Result<Self> {
+        output.overwrite.transfer = resources.transfer();
         if checks.project.is_some() {
             job.refuse_sources(
                 "--project cannot tell how each would grow",

@@ -2,12 +2,18 @@
 //!
 //! An output is written beside its final name as `.NAME.rdbforge-XXXXXX`, synced, and renamed. The
 //! writer holds a lock on it meanwhile, so the next run can tell what a killed process left behind
-//! from what a running one is still writing.
+//! from what a running one is still writing. One for S3 is written in the same way in the temporary
+//! folder, and uploaded in place of the renaming.
 
 mod access;
+mod remote;
+mod replacing;
+
+pub use remote::Remote;
 
 use crate::base::error::{Error, NOT_A_URL, Result};
 use crate::base::quote;
+use crate::s3::{Transfer, Uploads, Url};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 use std::ffi::OsString;
@@ -22,11 +28,14 @@ use tempfile::{NamedTempFile, TempDir};
 const MAX_LINKS: usize = 40;
 
 /// Which existing files a job's outputs may replace.
+#[derive(Default)]
 pub struct Overwrite {
     /// Whether any may be.
     pub force: bool,
     /// What the job reads, which never is.
     pub protected: Vec<PathBuf>,
+    /// What an output on S3 may use.
+    pub transfer: Transfer,
 }
 
 /// A path that a job may write to.
@@ -38,29 +47,32 @@ pub struct Destination {
     pub path: PathBuf,
     /// What is there now, which `--force` allows to be replaced.
     pub existing: Option<Metadata>,
+    /// For an output on S3, whose `path` is in the temporary folder and never exists.
+    pub remote: Option<Remote>,
 }
 
 impl Destination {
-    /// Checks, before any work, that writing `path` would lose nothing.
+    /// Checks, before any work, that writing `path` would lose nothing. On S3, only the caller knows whether
+    /// to look for an object or a folder.
     pub fn new(path: &Path, overwrite: &Overwrite) -> Result<Self> {
         Self::checked(path, overwrite, overwrite.force)
     }
 
     fn checked(path: &Path, overwrite: &Overwrite, may_replace: bool) -> Result<Self> {
         let name = quote::path(path);
+        if let Some(url) = Url::of(path)? {
+            let staged = overwrite.transfer.temp_dir.join(url.local_name());
+            let remote = Remote::new(url, may_replace, &overwrite.protected, &overwrite.transfer);
+            return Ok(Self { shown: path.to_owned(), path: staged, existing: None, remote: Some(remote) });
+        }
         if name.contains("://") {
             return Err(Error::job(format!("cannot write to {name}, which is a URL")).with_hint(NOT_A_URL));
         }
         let real = resolve(path).map_err(|cause| create_error(path, cause))?;
-        let destination = Self { shown: path.to_owned(), existing: fs::metadata(&real).ok(), path: real };
+        let destination = Self { shown: path.to_owned(), existing: fs::metadata(&real).ok(), path: real, remote: None };
         if destination.existing.is_some() {
-            if let Some(source) = overwrite.protected.iter().find(|source| destination.overlaps(source)) {
-                let what = format!("the output {name} would replace what this job reads from {}", quote::path(source));
-                return Err(Error::job(what).with_hint("choose another name for the output"));
-            }
-            if !may_replace {
-                return Err(Error::job(format!("{name} already exists")).with_hint("add --force to replace it"));
-            }
+            let source = overwrite.protected.iter().find(|source| destination.overlaps(source));
+            replacing::check(&name, source.map(PathBuf::as_path), may_replace)?;
         }
         Ok(destination)
     }
@@ -72,20 +84,24 @@ impl Destination {
 
     /// As [`file`](Self::file), for one that is written even if the job then fails. So that the job can
     /// be run again, an existing file needs no `--force` if `is_from_earlier_run` recognises it.
-    pub fn side_file(
-        path: &Path,
-        overwrite: &Overwrite,
-        is_from_earlier_run: impl FnOnce(File) -> bool,
-    ) -> Result<Self> {
+    pub fn side_file(path: &Path, overwrite: &Overwrite, is_from_earlier_run: impl Fn(File) -> bool) -> Result<Self> {
         if fs::metadata(path).is_ok_and(|existing| !existing.is_file())
             || path.as_os_str().as_encoded_bytes().ends_with(b"/")
+            || Url::of(path)?.is_some_and(|url| url.key.is_empty())
         {
             return Err(
                 Error::job(format!("{} is not a regular file", quote::path(path))).with_hint("name the file to write")
             );
         }
-        let destination =
-            Self::checked(path, overwrite, overwrite.force || File::open(path).is_ok_and(is_from_earlier_run))?;
+        let mut destination =
+            Self::checked(path, overwrite, overwrite.force || File::open(path).is_ok_and(&is_from_earlier_run))?;
+        if let Some(remote) = &mut destination.remote {
+            if let Some(object) = remote.obstacle()? {
+                remote.may_replace |= is_from_earlier_run(remote.opening(&object)?);
+                remote.check_replaceable()?;
+            }
+            Uploads::check_allowed(&remote.url, &remote.transfer.control)?;
+        }
         destination.create_file()?;
         Ok(destination)
     }
@@ -125,8 +141,18 @@ impl Destination {
         prefix.into()
     }
 
+    /// What replaces something is private until it is given that one's owner and mode. What is for S3 stays so.
+    fn starts_private(&self) -> bool {
+        self.existing.is_some() || self.remote.is_some()
+    }
+
+    /// What a message names if the temporary file or folder cannot be written.
+    fn written(&self) -> &Path {
+        if self.remote.is_some() { &self.path } else { &self.shown }
+    }
+
     pub fn create_file(&self) -> Result<PendingFile> {
-        let mode = if self.existing.is_some() { 0o600 } else { 0o666 };
+        let mode = if self.starts_private() { 0o600 } else { 0o666 };
         let create = || {
             let temporary = tempfile::Builder::new().prefix(&self.sweep()).make_in(self.folder(), |path| {
                 File::options().mode(mode).read(true).write(true).create_new(true).open(path)
@@ -135,7 +161,7 @@ impl Destination {
             let _ = temporary.as_file().try_lock();
             Ok(temporary)
         };
-        let temporary = create().map_err(|cause| create_error(&self.shown, cause))?;
+        let temporary = create().map_err(|cause| create_error(self.written(), cause))?;
         if self.existing.is_some() {
             access::copy(&self.path, temporary.as_file()).map_err(|cause| access_error(&self.shown, cause))?;
         }
@@ -143,8 +169,7 @@ impl Destination {
     }
 
     pub fn create_folder(&self) -> Result<PendingFolder> {
-        // A folder that replaces another is private until it is given that one's owner and mode.
-        let mode = Permissions::from_mode(if self.existing.is_some() { 0o700 } else { 0o777 });
+        let mode = Permissions::from_mode(if self.starts_private() { 0o700 } else { 0o777 });
         let create = || {
             let temporary =
                 tempfile::Builder::new().prefix(&self.sweep()).permissions(mode).tempdir_in(self.folder())?;
@@ -152,7 +177,7 @@ impl Destination {
             let _ = lock.try_lock();
             Ok(PendingFolder { destination: self.clone(), temporary, _lock: lock })
         };
-        create().map_err(|cause| create_error(&self.shown, cause))
+        create().map_err(|cause| create_error(self.written(), cause))
     }
 }
 
@@ -195,11 +220,14 @@ impl PendingFile {
 
     /// The error for a failed write to this file.
     pub fn write_error(&self, cause: io::Error) -> Error {
-        Error::io("write", &self.destination.shown, cause)
+        Error::io("write", self.destination.written(), cause)
     }
 
     /// Syncs the file and gives it its final name.
     pub fn publish(self) -> Result<()> {
+        if let Some(remote) = &self.destination.remote {
+            return remote.publish_file(self.temporary.path());
+        }
         self.file().sync_all().map_err(|cause| self.write_error(cause))?;
         let Self { destination, temporary } = self;
         let renamed = if destination.existing.is_some() {
@@ -234,7 +262,8 @@ impl PendingFolder {
     /// Gives the folder its final name, and removes the folder that had it. Whoever wrote the files in
     /// it has synced them.
     pub fn publish(mut self) -> Result<()> {
-        let Destination { shown, path, existing } = &self.destination;
+        let Destination { shown, path, existing, remote } = &self.destination;
+        assert!(remote.is_none(), "a folder for S3 is uploaded");
         let replaces = existing.is_some() && path.exists();
         if replaces {
             self.copy_access(path, Path::new(""))?;

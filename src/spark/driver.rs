@@ -8,6 +8,7 @@ use super::output::Assembler;
 use super::spec::{Spec, unshared};
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
+use crate::base::scratch;
 use crate::base::units::Count;
 use crate::format::slot::SLOTS;
 use crate::job::resources::Resources;
@@ -16,6 +17,7 @@ use crate::measure::{Meter, Tally};
 use crate::output::Folder;
 use crate::pipeline::{Intake, Setup, rejects_destination};
 use crate::report::{Page, Report};
+use crate::s3;
 use serde::Serialize;
 use std::io::{BufRead, Write};
 use std::path::Path;
@@ -38,8 +40,8 @@ struct TaskRequest {
 pub fn drive(job: Job, reducers: usize, mut input: impl BufRead, out: impl Write, control: &Control) -> Result<Report> {
     let names: Vec<String> = receive(&mut input)?;
     let job = &for_data_frame(job)?;
-    // The folder for tasks' temporary files need not exist on the driver, which spills nothing.
-    let resources = Resources::new(job.threads, job.memory, std::env::temp_dir(), control)?;
+    // The folder for tasks' temporary files need not exist on the driver, where only an output for S3 waits.
+    let resources = Resources::new(job.threads, job.memory, scratch::usual_folder(), control)?;
     let setup = &Setup::within(resources, job, Deployment::of(job)?, Output::of(job)?, Checks::of(job)?)?;
     let output = setup.output.path.as_ref().map(|path| Assembler::new(setup, path)).transpose()?;
     let meter = Meter::new(setup)?;
@@ -49,8 +51,9 @@ pub fn drive(job: Job, reducers: usize, mut input: impl BufRead, out: impl Write
     let (shards, allowed) = (setup.deployment.sharding.shards(), Count(setup.checks.max_errors));
     let parts = reducers.clamp(1, SLOTS).div_ceil(shards);
     let work = output.as_ref().map(Assembler::work).transpose()?;
+    let framed = parts == 1 && Folder::is_needed(setup) && !work.as_deref().is_some_and(s3::is_url);
     let request = TaskRequest {
-        spec: Spec::new(job, setup, parts, work, parts == 1 && Folder::is_needed(setup)),
+        spec: Spec::new(job, setup, parts, work, framed),
         columns: columns::needed(setup.source().program.wanted(), &names),
         reducers: shards * parts,
         probe_rows: if setup.source().program.is_primed() { 0 } else { allowed.0.saturating_add(1) },
@@ -85,7 +88,8 @@ fn for_data_frame(job: Job) -> Result<Job> {
         return Err(Error::job("--base and --since read a dump, which Spark's tasks do not")
             .with_hint("build a dump on Spark, and give that to `rdbforge build` with those options"));
     }
-    if let Some(path) = job.output.as_ref().filter(|path| *path == Path::new("-") || is_url(path)) {
+    if let Some(path) = job.output.as_ref().filter(|path| *path == Path::new("-") || is_url(path) && !s3::is_url(path))
+    {
         return Err(unshared(format!("{} is not a path in the file system", path.display())));
     }
     job.refuse_sources(

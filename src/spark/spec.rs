@@ -60,7 +60,7 @@ impl Spec {
 
     /// The driver's setup, for a task that has `cores` and may keep files in `scratch`.
     pub(super) fn setup(&self, cores: usize, scratch: &Path, control: &Control) -> Result<Setup> {
-        if let Some(work) = self.work.as_ref().filter(|work| !work.is_dir()) {
+        if let Some(work) = self.work.as_ref().filter(|work| !crate::s3::is_url(work) && !work.is_dir()) {
             return Err(unshared(format!("this executor cannot see {}, which the driver created", work.display())));
         }
         let job = &self.job;
@@ -95,7 +95,9 @@ impl Spec {
 
 /// The error for an output folder that is not the same on every machine.
 pub(super) fn unshared(what: String) -> Error {
-    Error::job(what).with_hint("write to a folder that the driver and all executors mount under the same path")
+    Error::job(what).with_hint(
+        "write to a folder that the driver and all executors mount under the same path, or to s3://BUCKET/KEY",
+    )
 }
 
 /// Cuts each shard's lanes into the same number of ranges, one for each reducer, in output order.

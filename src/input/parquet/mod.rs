@@ -5,6 +5,7 @@
 
 mod column;
 mod form;
+mod mirror;
 mod nested;
 mod pages;
 mod schema;
@@ -22,7 +23,9 @@ use crate::base::units::Size;
 use crate::data::batch::{
     BATCH_PAIRS, BATCH_ROWS, Batch, CellType, Chunk, Chunks, Each, Fault, Origin, Place, Rows, Span,
 };
+use crate::s3::Object;
 use column::Column;
+use mirror::Mirror;
 use nested::Nested;
 pub use pages::Budget;
 use pages::{Reservation, SharedFile};
@@ -42,8 +45,23 @@ const MIN_VALUE_BYTES: i64 = 8;
 /// About how much larger a footer is once decoded.
 const FOOTER_GROWTH: u64 = 6;
 
+/// What is fetched from the end of an object in the hope that it holds the footer.
+const LIKELY_FOOTER: u64 = 64 << 10;
+
+/// Where a file's bytes are.
+pub enum Stored {
+    File(std::fs::File),
+    Object(Object),
+}
+
 /// A file whose footer has been read.
 pub struct File {
+    footer: Footer,
+    /// What fills the footer's file, for an object.
+    mirror: Option<Mirror>,
+}
+
+struct Footer {
     name: Arc<str>,
     file: SharedFile,
     metadata: ParquetMetaData,
@@ -52,26 +70,42 @@ pub struct File {
 }
 
 impl File {
-    pub fn open(file: std::fs::File, input: &Input, options: &Options) -> Result<Self> {
+    pub fn open(stored: Stored, input: &Input, options: &Options) -> Result<Self> {
         let name = Arc::clone(&input.name);
+        let (file, mut mirror) = match stored {
+            Stored::File(file) => (Arc::new(file), None),
+            Stored::Object(object) => Mirror::new(&object, &options.transfer).map(|it| (it.file.clone(), Some(it)))?,
+        };
         let len = file.metadata().map_err(|cause| Error::io("read", &*name, cause))?.len();
-        let file = SharedFile { file: Arc::new(file), len, headers: None };
-        check_fits(&name, "footer", FOOTER_GROWTH * guarded(&name, || file.footer_len())?, options)?;
+        let file = SharedFile { file, len, headers: None };
+        let mut fetch = |ranges: [Range<u64>; 2]| {
+            mirror.iter_mut().try_for_each(|mirror| {
+                mirror.expect(ranges.clone());
+                mirror.fill_to(len)
+            })
+        };
+        let tail = len.saturating_sub(LIKELY_FOOTER);
+        fetch([0..LIKELY_FOOTER, tail..len])?;
+        let footer = guarded(&name, || file.footer_len())?;
+        check_fits(&name, "footer", FOOTER_GROWTH * footer, options)?;
+        fetch([0..0, len - footer..tail])?;
         let metadata = guarded(&name, || ParquetMetaDataReader::new().parse_and_finish(&file))?;
+        fetch([0..0, LIKELY_FOOTER..guarded(&name, || file.latest_start(&metadata))? + 4])?;
         if guarded(&name, || file.is_concatenated(&metadata))? {
             return Err(Error::data(format!("{name} is several Parquet files joined end to end"))
                 .with_hint("name the files or their folder as the input; Parquet cannot be concatenated"));
         }
-        Ok(Self { name, file, metadata, size: input.size().unwrap_or(0) })
+        Ok(Self { footer: Footer { name, file, metadata, size: input.size().unwrap_or(0) }, mirror })
     }
 
     pub fn has_column(&self, name: &str) -> bool {
-        names::has(&Paths::of(&Nest::roots(self.metadata.file_metadata().schema_descr())).names, name)
+        names::has(&Paths::of(&Nest::roots(self.footer.metadata.file_metadata().schema_descr())).names, name)
     }
 
     pub fn chunks(self, options: Options, budget: Budget, notes: &mut Notes) -> Result<Chunks> {
-        let (columns, wanted) = schema::select(&self.name, self.metadata.file_metadata(), &options, notes)?;
-        let table = Arc::new(FileColumns { of: self, columns, wanted, options });
+        let Self { footer, mut mirror } = self;
+        let (columns, wanted) = schema::select(&footer.name, footer.metadata.file_metadata(), &options, notes)?;
+        let table = Arc::new(FileColumns { of: footer, columns, wanted, options });
         let (mut pieces, mut before) = (Vec::new(), 0u64);
         for (group, about) in table.of.metadata.row_groups().iter().enumerate() {
             let rows = usize::try_from(about.num_rows()).map_err(|cause| damaged(&table.of.name, cause))?;
@@ -80,10 +114,16 @@ impl File {
             pieces.extend((0..rows).step_by(step).map(|start| (group, start..rows.min(start + step), before)));
             before = before.saturating_add(rows as u64);
         }
+        if let Some(mirror) = &mut mirror {
+            let groups = 0..table.of.metadata.num_row_groups();
+            mirror.expect(guarded(&table.of.name, || Ok(groups.flat_map(|it| table.ranges(it)).collect::<Vec<_>>()))?);
+        }
         let (size, count, mut memory) = (table.of.size, pieces.len() as u64, 0);
         Ok(Box::new((0..).zip(pieces).map(move |(index, (group, rows, before))| {
-            let FileColumns { of: File { name, file, metadata, .. }, options, .. } = &*table;
+            let FileColumns { of: Footer { name, file, metadata, .. }, options, .. } = &*table;
             if rows.start == 0 {
+                let end = || table.ranges(group).map(|range| range.end).max().unwrap_or(0);
+                mirror.iter_mut().try_for_each(|mirror| mirror.fill_to(end()))?;
                 let columns = table.leaves().map(|leaf| leaf.index);
                 memory = guarded(name, || file.memory_for(metadata.row_group(group), columns))?;
             }
@@ -121,7 +161,7 @@ fn guarded<T>(name: &str, decode: impl FnOnce() -> Result<T, ParquetError>) -> R
 
 /// What a job reads of a file.
 struct FileColumns {
-    of: File,
+    of: Footer,
     columns: Vec<ReadColumn>,
     /// For each wanted column, its place in `columns`, if the file has it.
     wanted: Vec<Option<usize>>,
@@ -131,6 +171,12 @@ struct FileColumns {
 impl FileColumns {
     fn leaves(&self) -> impl Iterator<Item = &Leaf> {
         self.columns.iter().flat_map(|column| &column.leaves)
+    }
+
+    /// Where the pages that are read of a row group lie.
+    fn ranges(&self, group: usize) -> impl Iterator<Item = Range<u64>> {
+        let places = self.leaves().map(move |leaf| self.of.metadata.row_group(group).column(leaf.index).byte_range());
+        places.map(|(start, len)| start..start.saturating_add(len))
     }
 
     /// Going by the average row.
@@ -201,7 +247,7 @@ impl Chunk for RowRange {
 
     fn read(&mut self, rows: &mut Rows, each: &mut Each<'_>) -> Result<u64> {
         let _reserved = self.reserved.take();
-        let table @ FileColumns { of: File { name, file, metadata, .. }, options, .. } = &*self.table;
+        let table @ FileColumns { of: Footer { name, file, metadata, .. }, options, .. } = &*self.table;
         let group = metadata.row_group(self.group);
         let open = |leaf: &Leaf| file.pages(group, leaf.index);
         let pages: Vec<_> = guarded(name, || table.leaves().map(open).collect())?;

@@ -67,17 +67,21 @@ impl SharedFile {
         }
     }
 
-    /// Whether another Parquet file comes before the one that `metadata` describes. Its offsets would
-    /// then lead into the wrong file.
-    pub fn is_concatenated(&self, metadata: &ParquetMetaData) -> Result<bool> {
+    /// The file that `metadata` describes starts here, or earlier by as much as its footer does not account for.
+    pub fn latest_start(&self, metadata: &ParquetMetaData) -> Result<u64> {
         let end = |column: &ColumnChunkMetaData| {
             let (start, len) = column.byte_range();
             let extras = [column.column_index_offset(), column.offset_index_offset(), column.bloom_filter_offset()];
             extras.into_iter().flatten().map(|offset| offset as u64).fold(start + len, u64::max)
         };
         let listed = metadata.row_groups().iter().flat_map(RowGroupMetaData::columns).map(end).max().unwrap_or(4);
-        // The last file starts here, or earlier by as much as its footer does not account for.
-        let latest = (self.len - self.footer_len()?).saturating_sub(listed);
+        Ok((self.len - self.footer_len()?).saturating_sub(listed))
+    }
+
+    /// Whether another Parquet file comes before the one that `metadata` describes. Its offsets would
+    /// then lead into the wrong file.
+    pub fn is_concatenated(&self, metadata: &ParquetMetaData) -> Result<bool> {
+        let latest = self.latest_start(metadata)?;
         let from = latest.saturating_sub(UNLISTED_BYTES);
         let near = self.get_bytes(from, (latest + 4 - from) as usize)?;
         let ends_a_file = |at: usize| {

@@ -19,8 +19,8 @@ mod syntax;
 mod tests;
 mod values;
 
+use super::choice::NAME_THE_FILES;
 use super::files::Input;
-use super::folders::NAME_THE_FILES;
 use super::lines::{Head, Parser, Start};
 use super::notes::{Notes, PassedOver};
 use super::options::{MAX_COLUMNS, Options};

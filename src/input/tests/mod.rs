@@ -90,7 +90,7 @@ fn drain(source: &mut dyn Source) -> Result<Vec<String>> {
 
 fn open(job: &Job, wanted: &Wanted, chunk_size: usize) -> Result<Box<dyn Source>> {
     let resources = Resources::new(Some(1), job.memory, std::env::temp_dir(), &Default::default())?;
-    super::open(&job.inputs, super::Options::new(job, wanted, chunk_size, resources.decoding, resources.temp_dir)?)
+    super::open(&job.inputs, super::Options::new(job, wanted, chunk_size, resources.transfer())?)
 }
 
 fn failure(error: &crate::Error) -> String {
