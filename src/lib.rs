@@ -60,7 +60,7 @@ pub use base::error::{Error, ErrorKind, Result};
 pub use base::quote;
 pub use base::units::{Count, Duration, Moment, Percent, Size};
 pub use command::sample::{Sample, SampleColumns, TableSample};
-pub use command::{build::build, estimate::estimate, table::Table};
+pub use command::{build::build, diff::diff, estimate::estimate, table::Table};
 pub use compare::{Changes, EntryCounts};
 pub use job::deletion::MaxDelete;
 pub use job::dumps::{Feature, OnConflict};

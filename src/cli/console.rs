@@ -4,6 +4,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rdbforge::live::{Loaded, Verified};
 use rdbforge::lookup::{Code, Lookup};
 use rdbforge::plan::Plan;
+use rdbforge::report::Diff;
 use rdbforge::{Control, Count, Report, quote};
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
@@ -104,6 +105,8 @@ impl Summary for Verified {
         [self.report.warnings(), not_checked(&self.unchecked), differences].concat()
     }
 }
+
+impl Summary for Diff {}
 
 impl Summary for Lookup {}
 

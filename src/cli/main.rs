@@ -3,6 +3,7 @@
 mod allocator;
 mod build;
 mod console;
+mod diff;
 mod estimate;
 mod flags;
 mod load;
@@ -42,6 +43,7 @@ enum Command {
     Plan(plan::Args),
     Load(load::Args),
     Verify(verify::Args),
+    Diff(diff::Args),
     Lookup(lookup::Args),
     Sample(sample::Args),
     Manual(manual::Args),
@@ -68,6 +70,7 @@ fn main() -> ExitCode {
         Command::Plan(args) => args.run(&console),
         Command::Load(args) => args.run(&console),
         Command::Verify(args) => args.run(&console),
+        Command::Diff(args) => args.run(&console),
         Command::Lookup(args) => args.run(&console),
         Command::Sample(args) => args.run(&console),
         Command::Manual(args) => args.run(Cli::command()),

@@ -13,7 +13,7 @@ mod sequence;
 mod setup;
 
 pub use dataset::Dataset;
-pub use dumps::{DumpReport, Inventory};
+pub use dumps::{DumpReport, Inventory, without_layout_advice};
 pub use intake::Intake;
 pub use rejects::rejects_destination;
 pub use setup::{Setup, SourceSetup};

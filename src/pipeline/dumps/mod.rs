@@ -14,6 +14,6 @@ mod take;
 mod whole;
 
 pub use inventory::{DumpReport, Inventory};
-pub use open::Dumps;
+pub use open::{Dumps, without_layout_advice};
 pub use sort::WholeKeys;
 pub use take::Reading;

@@ -15,6 +15,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 /// A key names its dump in 16 bits, and one number stands for the job's layouts.
 const MAX_DUMPS: usize = u16::MAX as usize;
 
+const NO_LAYOUT: &str = "the job has no layout, and ";
+const DUMP_HINT: &str = "name an RDB file, or a folder of them";
+
 /// What a dump is to a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -116,15 +119,19 @@ impl Dumps {
     }
 }
 
+/// For an input that had to be a dump, and was refused as one that lacks a layout.
+pub fn without_layout_advice(error: Error) -> Error {
+    match error.for_command_line().0.strip_prefix(NO_LAYOUT) {
+        Some(rest) => Error::data(rest).with_hint(DUMP_HINT),
+        None => error,
+    }
+}
+
 fn not_a_dump(role: Role, name: &str) -> Error {
     match role {
-        Role::Input => Error::job(format!("the job has no layout, and {name} is not a dump"))
+        Role::Input => Error::job(format!("{NO_LAYOUT}{name} is not a dump"))
             .with_hint("give the command to run for each record, as in -l 'SET {1} {2}'"),
-        Role::Base | Role::Old => Error::data(format!(
-            "{name} is not a dump, which {} takes",
-            if role == Role::Base { "--base" } else { "--since" }
-        ))
-        .with_hint("name an RDB file, or a folder of them"),
+        Role::Base | Role::Old => Error::data(format!("{name} is not a dump")).with_hint(DUMP_HINT),
     }
 }
 
