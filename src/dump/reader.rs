@@ -167,6 +167,10 @@ impl Reader {
         let (is_valkey, most_keys) = (self.header.is_valkey(), self.batch_size.div_ceil(BYTES_PER_KEY));
         while self.at < end && keys.len() < most_keys && !self.has_ended {
             let item = item::read(&mut cursor, is_valkey)?;
+            if matches!(item, Item::End) && !keys.is_empty() {
+                // These keys may show where the damage is, which a wrong checksum cannot.
+                break;
+            }
             let record = self.at..window.len() - cursor.rest.len();
             self.at = record.end;
             match item {
