@@ -15,6 +15,8 @@ mod packed;
 mod reader;
 mod skim;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod window;
 
 pub use cursor::RELEASE_STEP;
