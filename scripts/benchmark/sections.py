@@ -10,6 +10,7 @@ from .dumps import dumps
 from .matrix.section import matrix
 from .rows import escapes, rows
 from .servers import BIN, cluster, server
+from .since import since
 from .timing import TIMING_HEADINGS, comparison, race, table
 
 BUCKETS = "-l 'HSET {1}{2|unhex|first:3} {2|unhex|skip:3} 1'"
@@ -151,6 +152,6 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
     for section in (
         *(buckets, rows, escapes, commands, counting, dumps),
-        *(threads, cap, skew, formats, plan, restore, live, scripts, matrix, billion),
+        *(threads, cap, skew, formats, plan, restore, live, since, scripts, matrix, billion),
     )
 }

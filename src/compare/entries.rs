@@ -55,7 +55,8 @@ impl Matcher {
                 }
             })?;
         }
-        Ok(EntryCounts { removed: old.shape.entries - counts.unchanged - counts.changed, ..counts })
+        // A damaged dump may repeat a field, which then finds its partner twice.
+        Ok(EntryCounts { removed: old.shape.entries.saturating_sub(counts.unchanged + counts.changed), ..counts })
     }
 
     #[inline(always)]
