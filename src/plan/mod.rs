@@ -2,7 +2,8 @@
 //!
 //! Each layout is read as a `question`. While the job as given is estimated, a `survey` notes the
 //! `pattern` of every id and keeps a sample. The `search` tunes each `recipe` on that sample and gives
-//! it a `price`. The best of the `ranking` then goes through the estimator, on every record.
+//! it a `price`. The best of the `ranking` then goes through the estimator, on every record. A layout
+//! that is `deployed` already is first read back into the question that it answers.
 
 mod choices;
 mod deployed;
@@ -189,7 +190,11 @@ fn explore(job: &Job, servers: &Servers<'_>, spool: Option<Arc<Spool>>) -> Resul
 }
 
 fn charted((rank, candidate): (usize, &Candidate)) -> ChartedCandidate {
-    let labels = [(rank == 0, "recommended"), (candidate.given, "as given")];
+    let labels = [
+        (rank == 0, "recommended"),
+        (candidate.given, "as given"),
+        (candidate.false_positive_rate > 0.0, "fingerprints"),
+    ];
     ChartedCandidate {
         layouts: candidate.layout.clone(),
         used_bytes: candidate.heaviest().1.used_bytes,

@@ -54,6 +54,9 @@ impl fmt::Display for Plan {
         remarks.iter().try_for_each(|remark| writeln!(f, "{remark}"))?;
         let reader = "`rdbforge lookup --code` writes the code that reads it.";
         match self.picked {
+            1 if best.given && !self.deployed.is_empty() && self.candidates.iter().any(|it| it.saving > 0.0) => {
+                writeln!(f, "Other rows are smaller for these records, but a deployed layout stays. Build it with")?;
+            }
             1 if best.given => writeln!(f, "Nothing beats your layout by enough to change it. Build it with")?,
             1 => writeln!(f, "Layout 1 is recommended. {reader} Build it with")?,
             number => writeln!(f, "Layout {number} is picked. {reader} Build it with")?,
@@ -82,7 +85,7 @@ impl Plan {
             (false, false) => format!("Fingerprints are smaller, though {which} holds {until}."),
         };
         verdict
-            + "\nA new bucket count changes every key: build all the data anew, and switch its readers at the same time."
+            + "\nA new bucket count changes every key: build all the data anew in an empty database, and switch its readers with it."
     }
 
     fn about_withheld(&self) -> Option<String> {
