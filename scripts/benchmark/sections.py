@@ -8,6 +8,7 @@ from .bench import RDBFORGE, RESTORED_HEADINGS, Bench, build
 from .commands import commands, counting
 from .dumps import dumps
 from .matrix.section import matrix
+from .packed_rows import packed_rows
 from .rows import escapes, rows
 from .servers import BIN, cluster, server
 from .since import since
@@ -151,7 +152,7 @@ def billion(bench: Bench) -> None:
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
     for section in (
-        *(buckets, rows, escapes, commands, counting, dumps),
+        *(buckets, rows, packed_rows, escapes, commands, counting, dumps),
         *(threads, cap, skew, formats, plan, restore, live, since, scripts, matrix, billion),
     )
 }

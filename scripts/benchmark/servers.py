@@ -54,11 +54,11 @@ def free_port() -> int:
 
 
 @contextmanager
-def server(folder: Path, *settings: str) -> Iterator[Server]:
+def server(folder: Path, *settings: str, programs: Path = BIN) -> Iterator[Server]:
     """A server that has restored what `folder` holds."""
     folder.mkdir(exist_ok=True)
     port, start = free_port(), time.perf_counter()
-    command = [str(BIN / "redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", "", *settings]
+    command = [str(programs / "redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", "", *settings]
     with tempfile.NamedTemporaryFile() as log, subprocess.Popen(command, cwd=folder, stdout=log) as process:
         try:
             while "Ready to accept" not in (text := Path(log.name).read_text()):

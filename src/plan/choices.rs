@@ -59,6 +59,7 @@ impl Choices {
         let shard_by =
             setup.source().shard_by.clone().map(|template| (template, setup.deployment.sharding.shards() as u64));
         let ids = match setup.source().layouts.len() {
+            1 if question.deployed.is_none() && question.field.constant().is_some() => report.keys as f64,
             // What is appended again does not count as a duplicate.
             1 if setup.source().layouts[0].packed_entries().is_none() => {
                 report.records.saturating_sub(report.duplicates / question.entries()) as f64

@@ -13,6 +13,7 @@ mod fingerprint;
 mod handover;
 mod join;
 mod judge;
+mod names;
 mod pattern;
 mod price;
 mod question;
@@ -20,6 +21,7 @@ mod ranking;
 mod read_cost;
 mod recipe;
 mod result;
+mod rows;
 mod search;
 mod sizes;
 mod spelling;
@@ -154,7 +156,7 @@ fn job_destination(path: &Path, output: &Output) -> Result<Destination> {
 /// Estimates the job as given, and finds the choices for its layouts. Also returns notes for the user.
 fn explore(job: &Job, servers: &Servers<'_>, spool: Option<Arc<Spool>>) -> Result<(Report, Vec<Choices>, Vec<String>)> {
     let (setup, mut questions, mut notes) = (servers.setup, Vec::new(), Vec::new());
-    for (index, question) in Question::of_all(&setup.source().layouts).into_iter().enumerate() {
+    for (index, question) in rows::questions(&setup.source().layouts).into_iter().enumerate() {
         let which = if setup.source().layouts.len() > 1 {
             format!("The job's layout number {}", index + 1)
         } else {
@@ -175,7 +177,7 @@ fn explore(job: &Job, servers: &Servers<'_>, spool: Option<Arc<Spool>>) -> Resul
     let findings = survey.finish();
     let choose = |servers: &Servers<'_>| {
         let find = |((index, question), found): (&(usize, Question), _)| {
-            Choices::find(servers, &given, *index, question, found).transpose()
+            rows::choices(servers, &given, *index, question, found).transpose()
         };
         questions.iter().zip(&findings).filter_map(find).collect::<Result<Vec<_>>>()
     };

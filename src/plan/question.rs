@@ -135,7 +135,8 @@ impl Question {
     /// The columns of its value, if it has one value that every record writes.
     pub fn value_columns(&self) -> Vec<Variable> {
         let Answer::Value(value) = &self.answer else { return Vec::new() };
-        let may_vary = |part: &Part| part.filters().iter().any(|it| matches!(it, Filter::Optional | Filter::Json));
+        let may_vary =
+            |part: &Part| part.filters().iter().any(|it| matches!(it, Filter::Optional | Filter::Json | Filter::Frame));
         let variable = |part: &Part| match part {
             Part::Column { column, filters } => Some(Variable { column: column.clone(), filters: filters.clone() }),
             Part::Literal(_) => None,

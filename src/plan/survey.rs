@@ -1,5 +1,6 @@
 //! Looking at the id of every record on its way to the estimator.
 
+use super::names::Names;
 use super::pattern::Pattern;
 use super::question::{Question, Variable};
 use super::spool::Spool;
@@ -27,6 +28,8 @@ pub struct Ids {
     pub value_widths: Vec<(usize, usize)>,
     /// The columns of one record for each id, ranked by the id's hash.
     pub sample: BottomK,
+    /// The columns of `{*}`.
+    pub names: Names,
 }
 
 pub struct IdSurvey {
@@ -63,6 +66,7 @@ impl IdSurvey {
                 patterns: Vec::new(),
                 value_widths: Vec::new(),
                 sample: BottomK::new(SAMPLE_RECORDS, bytes),
+                names: Names::default(),
             })
         };
         let questions =
@@ -92,7 +96,9 @@ impl IdSurvey {
             pattern.add(&values, &mut scratch);
             patterns.push(pattern);
         }
+        let names = self.program.wanted().all.then(|| Names::of(batch, good));
         let ids = &mut *ids.lock().unwrap();
+        ids.names.merge(names.unwrap_or_default());
         if ids.patterns.is_empty() {
             ids.patterns = patterns;
         } else {
@@ -100,7 +106,7 @@ impl IdSurvey {
         }
         for (hash, &row) in hashes.into_iter().zip(good) {
             if ids.sample.takes(hash) {
-                ids.sample.offer(hash, &pack_row(batch, row, false, self.longest_column));
+                ids.sample.offer(hash, &pack_row(batch, row, true, self.longest_column));
             }
         }
     }

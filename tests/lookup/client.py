@@ -27,7 +27,8 @@ def read(server):
 def as_text(reply):
     if isinstance(reply, list):
         return [as_text(item) for item in reply]
-    return reply.decode(errors="surrogateescape") if isinstance(reply, bytes) else reply
+    is_text = isinstance(reply, bytes) and "\ufffd".encode() not in reply
+    return reply.decode(errors="surrogateescape") if is_text else reply
 
 
 def shown(answer):
