@@ -72,7 +72,6 @@ fn the_reference_jobs_meet_their_bytes_at_full_size() {
         let plan = work.json(&[&["plan", "--false-positives=1e-6", "--target", target], job].concat());
         let rows = rows(&plan);
         let (narrow, wide, appended) = (rows[0], rows[1], rows[appended_row(&plan).unwrap() - 1]);
-        println!("{target} {job:?} {:?}", [narrow, wide, appended].map(|it| (per_record(it, target), layout(it))));
         assert!(per_record(narrow, target) <= 5.0 && rate(narrow) <= 1e-6, "{narrow}");
         assert!(per_record(wide, target) <= 9.5 && rate(wide) <= 1e-15, "{wide}");
         assert!(per_record(appended, target) <= most_appended && rate(appended) == 0.0, "{appended}");
@@ -113,7 +112,8 @@ fn fingerprints_take_what_the_plan_says_and_need_the_option() {
 #[test]
 fn absent_ids_are_found_no_more_often_than_stated_up_to_the_overflow() {
     const ASKED: usize = 50_000;
-    let kinds: [(fn(usize) -> String, f64); 3] = [
+    type Id = fn(usize) -> String;
+    let kinds: [(Id, f64); 3] = [
         (|n| (n as u64 * 0x1000_0001_0000).to_string(), 0.01),
         (|n| format!("user{n}@{}.example.com", n % 7), 0.002),
         // Every id ends alike, and those that are absent differ from a stored one in the last digit alone.
@@ -224,7 +224,7 @@ fn only_entries_of_one_width_are_appended_and_repeats_are_priced() {
 #[test]
 fn every_row_can_be_picked_and_keeps_its_number() {
     let work = Workspace::new();
-    work.sample("in.txt", &["appid-md5", "--records=10k"]);
+    work.sample("in.txt", &["appid-md5", "--records=4k"]);
     let job = ["plan", "in.txt", "-l", FLAT, "--write-job=job.toml", "--force"];
     let plan = work.json(&job);
     let layouts = |plan: &Value| rows(plan).into_iter().map(|row| layout(row).to_owned()).collect::<Vec<_>>();
@@ -241,7 +241,7 @@ fn every_row_can_be_picked_and_keeps_its_number() {
 
     // The budget is for the picked row.
     let given = rows(&plan).iter().position(|row| row["given"] == true).unwrap() + 1;
-    let budget = [&job[..], &["--shards=1", "--shard-by={1}", "--budget=3mb", "--copies=5"]].concat();
+    let budget = [&job[..], &["--shards=1", "--shard-by={1}", "--budget=3mb", "--copies=12"]].concat();
     work.run(&budget).success();
     work.run(&[&budget[..], &["--pick", &given.to_string()]].concat()).exits(1, &["budget"]);
 }

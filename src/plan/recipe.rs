@@ -41,17 +41,6 @@ impl Scheme {
         }
         (least..).find(|&n| (2..=n.isqrt()).all(|divisor| n % divisor != 0)).unwrap_or(least)
     }
-
-    /// The bucket counts to try, from `fewest` upwards.
-    pub fn counts(self, fewest: f64) -> Vec<u64> {
-        let steps = (0..32).map(|step| f64::from(step) / 16.0).chain([2.0, 3.0, 4.0]);
-        let mut counts: Vec<u64> = steps.map(|doublings| self.count_from(fewest * doublings.exp2())).collect();
-        if self == Self::Suffix {
-            counts.push(256u64.saturating_pow(fewest.max(2.0).log(256.0).ceil() as u32));
-        }
-        counts.dedup();
-        counts
-    }
 }
 
 /// A family of layouts that differ only in that number.
@@ -62,6 +51,23 @@ pub struct Recipe {
     pub scheme: Scheme,
     /// How many of the stretches with other variables go to the key. The rest go to the field.
     in_key: usize,
+}
+
+impl Recipe {
+    /// The bucket counts to try, from `fewest` upwards.
+    pub fn counts(self, fewest: f64) -> Vec<u64> {
+        // Fuller buckets differ less in size, so it takes finer steps to fit them to the allocator's classes.
+        let are_full = self.kind == ValueType::String || matches!(self.scheme, Scheme::Fingerprint(_));
+        let per_doubling = if are_full { 16 } else { 8 };
+        let steps = (0..2 * per_doubling).map(|step| f64::from(step) / f64::from(per_doubling));
+        let doublings = steps.chain([2.0, 3.0, 4.0]);
+        let mut counts: Vec<u64> = doublings.map(|power| self.scheme.count_from(fewest * power.exp2())).collect();
+        if self.scheme == Scheme::Suffix {
+            counts.push(256u64.saturating_pow(fewest.max(2.0).log(256.0).ceil() as u32));
+        }
+        counts.dedup();
+        counts
+    }
 }
 
 pub struct Rewriter<'a> {

@@ -243,7 +243,7 @@ impl<'a> Search<'a> {
             rewriter.spelling.number.filter(|_| self.is_whole).map(|number| (number.most - number.least) as f64);
         let in_turn = filling.clump == 1.0 && range.is_some_and(|range| largest > 0.9 * range);
         let draft = |buckets| self.filled(&filling, rewriter.bucketed(recipe, buckets)?, buckets, in_turn, servers);
-        Some(recipe.scheme.counts(ROOM_TO_GROW * filling.fewest()).into_iter().filter_map(draft).collect())
+        Some(recipe.counts(ROOM_TO_GROW * filling.fewest()).into_iter().filter_map(draft).collect())
     }
 
     fn scopes(&self, undivided: &Layout) -> Scopes {
