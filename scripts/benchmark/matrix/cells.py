@@ -19,12 +19,16 @@ class Run:
     files: tuple[str, ...] = ("rows.csv",)
     before: str = ":"
     """Runs first, and is not timed."""
+    is_uploaded: bool = False
+    """Whether it reads its files from the S3 server."""
 
 
 Cell = tuple[Run, Run]
 """Ours, and its peer."""
 
 JOB = f"rows.csv {LAYOUT}"
+# Gives a command the loopback server's endpoint and keys, and fails if there is no server.
+ON_S3 = "${S3:?} "
 EMPTY = "$CLI flushall > /dev/null"
 LOADED = f'[[ $($CLI dbsize) = "$RECORDS" ]] || {RDBFORGE} load {JOB} --url $URL -q'
 
@@ -146,6 +150,11 @@ def interfaces() -> list[Cell]:
         (Run("Rust `Table`", "$FROM_LINES rows.csv 'HSET h:{id} {*}' out"), ordered("rows.csv")),
         python("Python, pyarrow", "pyarrow"),
         python("Python, pandas", "pandas"),
+        (
+            Run("S3 input", ON_S3 + build(f"s3://test/rows.parquet {LAYOUT}"), ("rows.parquet",), is_uploaded=True),
+            ordered("rows.parquet"),
+        ),
+        (Run("S3 output", ON_S3 + build(f"{JOB} --force", "s3://test/out.rdb")), ordered("rows.csv")),
         python("Spark", "spark"),
     ]
 

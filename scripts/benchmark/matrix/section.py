@@ -9,9 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..bench import PROGRAM, Bench
+from ..s3 import S3, s3_server
 from ..servers import server
 from ..timing import TIMING_HEADINGS, Timing, combined, table
-from .cells import AXES, Cell, Run
+from .cells import AXES, ON_S3, Cell, Run
 from .files import Files
 
 ROOT = Path(__file__).parents[3].resolve()
@@ -25,8 +26,9 @@ def matrix(bench: Bench) -> None:
         raise SystemExit("--cells leaves none of these:\n" + "\n".join(named))
     sizes = sorted({max(1, round(size * bench.scale)) for size in bench.sizes})
     with ExitStack() as stack:
-        provide(bench, stack)
-        timings = [measure(bench, cells, size) for size in sizes]
+        s3 = stack.enter_context(s3_server()) if any(ON_S3 in ours.command for ours, _ in cells.values()) else None
+        provide(bench, stack, s3)
+        timings = [measure(bench, cells, size, s3) for size in sizes]
     for (small, before), (large, after) in itertools.pairwise(zip(sizes, timings, strict=True)):
         rows = [[name, *growth(before[name], after[name])] for name in cells if name in before and name in after]
         table(f"Growth from {small:,} to {large:,} records, which is {large / small:,.0f}", ["", "Time", "Peak"], rows)
@@ -41,7 +43,7 @@ def is_chosen(name: str, parts: list[str]) -> bool:
     return any(wanted or [True]) and not any(part[1:].lower() in name for part in parts if part.startswith("!"))
 
 
-def provide(bench: Bench, stack: ExitStack) -> None:
+def provide(bench: Bench, stack: ExitStack, s3: S3 | None) -> None:
     """Sets up what the commands use, and puts it in the environment."""
     live = stack.enter_context(server(bench.folder / "matrix-server"))
     # The package finds its program in the bin folder beside it, as after `pip install --target`.
@@ -54,11 +56,12 @@ def provide(bench: Bench, stack: ExitStack) -> None:
         "CLI": " ".join(shlex.split(live.cli)),
         "PYTHON": subprocess.check_output(ROOT / "scripts/venv", text=True).strip() + "/bin/python",
         "PYTHONPATH": f"{site}:{ROOT / 'scripts'}",
+        "S3": s3.env if s3 else "",
         "FROM_LINES": str(PROGRAM.parent / "examples/from_lines"),
     }
 
 
-def measure(bench: Bench, cells: dict[str, Cell], size: int) -> dict[str, Timing]:
+def measure(bench: Bench, cells: dict[str, Cell], size: int, s3: S3 | None) -> dict[str, Timing]:
     """Prints a row for each cell as it ends. A peer is timed in turns with the first cell that needs it."""
     os.environ["RECORDS"] = str(size)
     bench.run("$CLI flushall")
@@ -70,6 +73,8 @@ def measure(bench: Bench, cells: dict[str, Cell], size: int) -> dict[str, Timing
             for run in list(runs) * bench.rounds:
                 for file in run.files:
                     files.make(file)
+                    if s3 and run.is_uploaded:
+                        s3.put(file, bench.folder / file)
                 runs[run].append(time(bench, run))
         except SystemExit as failure:
             return [name, "failed", "", str(failure).partition(" from")[0], "", "", ""]
