@@ -45,6 +45,11 @@ pub fn excerpt(bytes: &[u8]) -> String {
     format!("\"{}\"{more}", escape(text, |c| matches!(c, '"' | '\\')))
 }
 
+/// All of `bytes` as text on one line, from which undoing the escapes gives them back. Nothing is masked.
+pub(crate) fn reversible(bytes: &[u8]) -> String {
+    escape(bytes, |c| c == '\\')
+}
+
 /// Sentences that may quote anything. Only an indented line continues a message, so that a line break in
 /// a file's name cannot start what looks like another.
 pub fn message(text: &str) -> String {

@@ -1,5 +1,5 @@
 use crate::console::{Console, Outcome, Trouble};
-use crate::flags::BuildFlags;
+use crate::flags::{BuildFlags, KeysFlag};
 use rdbforge::MaxDelete;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -15,6 +15,8 @@ pub struct Args {
     output: Option<PathBuf>,
     #[command(flatten)]
     job: BuildFlags,
+    #[command(flatten)]
+    keys: KeysFlag,
     /// With --format resp, write only the commands that turn this dump's data into the job's
     #[arg(long, help_heading = "Refreshing", value_name = "DUMP")]
     since: Option<PathBuf>,
@@ -26,6 +28,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, console: &Console) -> Outcome {
         let mut job = self.job.job()?;
+        self.keys.apply(&mut job);
         job.output = self.output.or(job.output);
         (job.since, job.max_delete) = (self.since.or(job.since), self.max_delete.or(job.max_delete));
         if self.max_delete.is_some() && job.since.is_none() {

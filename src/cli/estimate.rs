@@ -1,5 +1,5 @@
 use crate::console::{Console, Outcome};
-use crate::flags::BuildFlags;
+use crate::flags::{BuildFlags, KeysFlag};
 
 /// Report the memory that a server needs, without a file or a server
 #[derive(clap::Args)]
@@ -9,11 +9,14 @@ use crate::flags::BuildFlags;
 pub struct Args {
     #[command(flatten)]
     job: BuildFlags,
+    #[command(flatten)]
+    keys: KeysFlag,
 }
 
 impl Args {
     pub fn run(self, console: &Console) -> Outcome {
-        let job = self.job.job()?;
+        let mut job = self.job.job()?;
+        self.keys.apply(&mut job);
         let report = console.watch(|control| rdbforge::estimate(&job, control))?;
         console.conclude(&report, &report.failed_checks)
     }

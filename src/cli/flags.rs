@@ -330,6 +330,19 @@ pub struct BuildFlags {
     project: Option<Count>,
 }
 
+#[derive(clap::Args)]
+pub struct KeysFlag {
+    /// Also write one CSV row for each key, with its memory
+    #[arg(long, help_heading = "Capacity", value_name = "FILE")]
+    keys: Option<PathBuf>,
+}
+
+impl KeysFlag {
+    pub fn apply(self, job: &mut Job) {
+        overlay!(job, self: keys);
+    }
+}
+
 impl BuildFlags {
     pub fn job(self) -> rdbforge::Result<Job> {
         let mut job = self.job.job()?;

@@ -1,7 +1,7 @@
 //! The processes that the Python package starts. They speak JSON on standard input and output.
 
 use crate::console::{Console, Outcome, Verdict};
-use crate::flags::BuildFlags;
+use crate::flags::{BuildFlags, KeysFlag};
 use rdbforge::spark::{self, Spec};
 use std::io::{self, BufReader, BufWriter};
 use std::path::PathBuf;
@@ -29,6 +29,8 @@ pub struct Drive {
     reducers: usize,
     #[command(flatten)]
     job: BuildFlags,
+    #[command(flatten)]
+    keys: KeysFlag,
 }
 
 impl Step {
@@ -57,6 +59,7 @@ impl Step {
 impl Drive {
     fn run(self, console: &Console) -> Outcome {
         let mut job = self.job.job()?;
+        self.keys.apply(&mut job);
         job.output = self.output;
         let report = spark::drive(job, self.reducers, io::stdin().lock(), io::stdout(), &console.control)?;
         console.conclude(&report, &report.failed_checks)

@@ -24,7 +24,7 @@ pub fn build(job: &Job, control: &Control) -> Result<Report> {
 
 pub(crate) fn build_from(setup: &Setup, source: &mut dyn Source) -> Result<Report> {
     let place = OutputPlace::of(setup)?;
-    let mut meter = Meter::new(setup)?;
+    let mut meter = Meter::with_key_list(setup)?;
     let page = Page::new(&setup.output)?;
     let mut dataset = meter.ingest(source)?;
     dataset.check_held(setup.output.format)?;
@@ -36,6 +36,7 @@ pub(crate) fn build_from(setup: &Setup, source: &mut dyn Source) -> Result<Repor
         OutputPlace::Stdout => building.write_stdout(),
     }?;
     page.publish(&report, &[])?;
+    meter.publish_keys(&report)?;
     Ok(report)
 }
 
@@ -67,13 +68,13 @@ fn count_changes(dataset: &Dataset<'_>) -> Result<Changes> {
 }
 
 /// A job whose input has been read.
-struct Building<'a> {
+struct Building<'a, 's> {
     dataset: &'a Dataset<'a>,
-    meter: &'a Meter<'a>,
+    meter: &'a Meter<'s>,
     changes: Option<Changes>,
 }
 
-impl Building<'_> {
+impl Building<'_, '_> {
     fn write_and_report<S: Sink>(&self, sink: S) -> Result<(S, Report)> {
         let sink = Mutex::new(sink);
         let drained = output::write(self.dataset, &sink, self.meter)?;

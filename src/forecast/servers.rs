@@ -2,7 +2,7 @@
 
 use crate::format::slot::SLOTS;
 use crate::job::OutputFormat;
-use crate::model::{Census, Conditions, Load};
+use crate::model::{Census, Conditions, Load, PriceList};
 use crate::pipeline::Setup;
 use crate::shard::{Sharding, SlotMap};
 use crate::target::{Config, Target};
@@ -18,6 +18,8 @@ pub struct Servers<'a> {
     pub load: Load,
     /// How many loads are alive at once.
     pub copies: u32,
+    /// The one that loads the job's dump as it is, if that is what is priced.
+    pub as_saved: Option<Target>,
 }
 
 fn slots_of(sharding: &Sharding) -> Vec<Vec<[u16; 2]>> {
@@ -36,7 +38,8 @@ impl<'a> Servers<'a> {
             OutputFormat::Restore => Load::Restore,
         };
         let (config, targets) = (setup.deployment.server.config.clone(), setup.deployment.server.report_targets());
-        Self { setup, config, targets, slots: slots_of(&setup.deployment.sharding), load, copies: setup.checks.copies }
+        let (slots, copies) = (slots_of(&setup.deployment.sharding), setup.checks.copies);
+        Self { setup, config, targets, slots, load, copies, as_saved: None }
     }
 
     /// The same servers as a cluster of this many masters.
@@ -65,14 +68,25 @@ impl<'a> Servers<'a> {
 
     /// A server outside any cluster.
     pub fn standalone(&self, target: Target) -> Conditions<'_> {
+        self.configured(target, &self.config)
+    }
+
+    fn configured<'c>(&self, target: Target, config: &'c Config) -> Conditions<'c> {
         Conditions {
             target,
             allocator: self.setup.deployment.server.allocator,
-            config: &self.config,
+            config,
             cluster: None,
             load: self.load,
             replaces: self.setup.output.replace,
+            as_saved: self.as_saved == Some(target),
         }
+    }
+
+    /// An empty list for the targets in their order, with the job's own configuration.
+    pub fn price_list(&self) -> PriceList<'a> {
+        let config = &self.setup.deployment.server.config;
+        PriceList::new(self.targets.iter().map(|&target| self.configured(target, config)).collect(), &config.limits)
     }
 
     /// The server that takes `shard`.

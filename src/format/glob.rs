@@ -25,6 +25,11 @@ pub fn matches(pattern: &[u8], key: &[u8]) -> bool {
     }
 }
 
+/// The pattern that matches `text` alone.
+pub fn escape(text: &str) -> String {
+    text.chars().flat_map(|letter| "*?[\\".contains(letter).then_some('\\').into_iter().chain([letter])).collect()
+}
+
 /// The rest of `pattern`, if its first element matches `byte`.
 fn after_byte(pattern: &[u8], byte: u8) -> Option<&[u8]> {
     match pattern {

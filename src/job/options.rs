@@ -137,6 +137,8 @@ pub struct Job {
     pub html: Option<PathBuf>,
     /// Where to write the verdict and the change by prefix as Markdown, for a pull request.
     pub markdown: Option<PathBuf>,
+    /// Where `estimate` and `build` write one CSV row for each key, with its memory.
+    pub keys: Option<PathBuf>,
     /// The server or cluster for `load` and `verify`. Never serialised, as it may hold a password.
     #[serde(skip_serializing)]
     pub url: Option<String>,
@@ -244,6 +246,7 @@ impl Job {
             ("baseline", &mut self.baseline),
             ("html", &mut self.html),
             ("markdown", &mut self.markdown),
+            ("keys", &mut self.keys),
             ("temp-dir", &mut self.temp_dir),
             ("output", &mut self.output),
         ];

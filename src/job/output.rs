@@ -22,6 +22,7 @@ pub struct Output {
     pub rejects: Option<PathBuf>,
     pub html: Option<PathBuf>,
     pub markdown: Option<PathBuf>,
+    pub keys: Option<PathBuf>,
     pub overwrite: Overwrite,
     /// For the manifest and the next steps.
     pub stated: Stated,
@@ -29,17 +30,27 @@ pub struct Output {
 
 impl Output {
     pub fn of(job: &Job) -> Result<Self> {
-        if [&job.html, &job.markdown].into_iter().flatten().any(|path| path == Path::new("-")) {
-            return Err(Error::job("--html and --markdown cannot go to standard output").with_hint("name a file"));
+        if [&job.html, &job.markdown, &job.keys].into_iter().flatten().any(|path| path == Path::new("-")) {
+            return Err(
+                Error::job("--html, --markdown and --keys cannot go to standard output").with_hint("name a file")
+            );
         }
         publish::check_distinct(&[
             ("-o", &job.output),
             ("--rejects", &job.rejects),
             ("--html", &job.html),
             ("--markdown", &job.markdown),
+            ("--keys", &job.keys),
         ])?;
         let (path, rejects, html) = (job.output.clone(), job.rejects.clone(), job.html.clone());
-        Ok(Self { path, rejects, html, markdown: job.markdown.clone(), ..Self::without_files(job)? })
+        Ok(Self {
+            path,
+            rejects,
+            html,
+            markdown: job.markdown.clone(),
+            keys: job.keys.clone(),
+            ..Self::without_files(job)?
+        })
     }
 
     /// For a run that writes none of the files that the job names.
@@ -59,6 +70,7 @@ impl Output {
             rejects: None,
             html: None,
             markdown: None,
+            keys: None,
             overwrite: Overwrite { force: job.force, protected: read.cloned().collect(), ..Overwrite::default() },
             stated: Stated::of(job),
         })

@@ -1,8 +1,10 @@
 //! What could be better about a job, said only where it applies.
 
+use super::thresholds::LongValues;
 use crate::base::units::{Count, Size};
 use crate::data::value::ValueType;
 use crate::forecast::{Compact, Servers};
+use crate::format::slot::SLOTS;
 use crate::model::{Census, Cohort};
 use crate::report::{Advice, Report, Topic, counted, percent};
 use crate::target::{Encoding, Limits, Target, Threshold};
@@ -61,13 +63,10 @@ impl Findings {
     }
 
     #[inline(always)]
-    pub fn add(&mut self, servers: &Servers<'_>, cohort: &Cohort) {
+    pub fn add_size(&mut self, servers: &Servers<'_>, cohort: &Cohort) {
         let shape = &cohort.shape;
         if shape.fields.bytes + shape.values.bytes + MOST_PER_ENTRY * shape.entries > LARGE_BYTES / 2 {
             self.add_if_large(servers, cohort);
-        }
-        if servers.config.limits.encoding(Target::FIRST_WITH_COMPACT_SETS, shape) == Encoding::Table {
-            self.add_if_just_past(cohort);
         }
     }
 
@@ -89,8 +88,9 @@ impl Findings {
         }
     }
 
+    /// For keys that are tables.
     #[cold]
-    fn add_if_just_past(&mut self, cohort @ Cohort { shape, .. }: &Cohort) {
+    pub fn add_if_just_past(&mut self, cohort @ Cohort { shape, .. }: &Cohort) {
         let raised = self.raised.encoding(Target::FIRST_WITH_COMPACT_SETS, shape);
         let compact = Compact::of(shape.value_type, raised == Encoding::Intset).filter(|_| raised != Encoding::Table);
         let Some(past) = compact.map(|compact| &mut self.past[compact as usize]) else { return };
@@ -115,9 +115,16 @@ impl Findings {
     }
 
     /// The advice for a report whose memory is filled in.
-    pub fn advice(&self, servers: &Servers<'_>, report: &Report) -> Vec<Advice> {
+    pub fn advice(&self, servers: &Servers<'_>, long: &LongValues, report: &Report) -> Vec<Advice> {
         let Some((target, _)) = report.heaviest() else { return Vec::new() };
-        let thresholds = Compact::ALL.map(|compact| self.past_threshold(compact, servers, report));
+        let mut thresholds = Compact::ALL.map(|compact| self.past_threshold(compact, servers, long, report)).to_vec();
+        if let Some(advice) = long_values(servers, long, report) {
+            // It covers the hashes whose values are only just too long.
+            if self.past[Compact::Hash as usize].most_entries <= servers.config.limits.hash.entries {
+                thresholds[Compact::Hash as usize] = None;
+            }
+            thresholds.push(Some(advice));
+        }
         let others = [uneven_shards(servers, report, target), over_maxmemory(servers, report, target)];
         [self.large_keys(report)].into_iter().chain(thresholds).chain(others).flatten().collect()
     }
@@ -140,20 +147,27 @@ impl Findings {
         (keys > 0).then_some(Advice { topic: Topic::LargeKeys, message, saving_bytes: None })
     }
 
-    fn past_threshold(&self, compact: Compact, servers: &Servers<'_>, report: &Report) -> Option<Advice> {
+    fn past_threshold(
+        &self,
+        compact: Compact,
+        servers: &Servers<'_>,
+        long: &LongValues,
+        report: &Report,
+    ) -> Option<Advice> {
         let past = &self.past[compact as usize];
         let saving = |&target: &Target| {
             let price = |census: &Census| census.price(&servers.standalone(target)).used_bytes;
             (price(&past.as_they_are).saturating_sub(price(&past.if_raised)) * u64::from(report.copies), target)
         };
-        let (saving, target) = servers.targets.iter().map(saving).max()?;
+        let (saving, target) =
+            servers.targets.iter().filter(|target| is_advised(report, **target)).map(saving).max()?;
         let used = report.memory[&target].usage.used_bytes;
         if past.keys < 0.5 || (saving as f64) < WORTHWHILE * used as f64 {
             return None;
         }
 
         let (limits, needed) = (&servers.config.limits, Threshold { entries: past.most_entries, value: past.longest });
-        let newest = servers.targets[servers.targets.len() - 1];
+        let newest = report.context.target.unwrap_or(servers.targets[servers.targets.len() - 1]);
         let too_low = compact.too_low(limits, needed, newest).into_iter();
         let (passed, raised): (Vec<_>, Vec<_>) = too_low
             .map(|(name, limit, _)| (format!("{name} {limit}"), format!("`{name} {}`", limit * JUST_PAST)))
@@ -161,11 +175,13 @@ impl Findings {
         let plural = ["hashes", "sets", "sorted sets", "sets of integers"][compact as usize];
         let value = compact.threshold(limits).value;
         let fewer = if past.longest > value { "" } else { "Spread the entries over more keys, or " };
+        let culprits = long.culprits().filter(|_| compact == Compact::Hash && past.longest > value);
         let message = format!(
-            "Just past a threshold: {} of the {plural} exceed {} and lose the compact encoding, which costs {} on \
+            "Just past a threshold: {} of the {plural} exceed {}{} and lose the compact encoding, which costs {} on \
              {target}, {} of the total. {fewer}{} {} on the server, at the price of slower reads.",
             Count(past.keys.round() as u64),
             passed.join(" or "),
+            culprits.map_or(String::new(), |culprits| format!(" in {culprits}")),
             Size(saving),
             percent(saving, used),
             if fewer.is_empty() { "Set" } else { "set" },
@@ -175,9 +191,27 @@ impl Findings {
     }
 }
 
+/// Advice is for the job's own server, if it has one.
+fn is_advised(report: &Report, target: Target) -> bool {
+    report.context.target.is_none_or(|own| own == target)
+}
+
+/// For values that are too long to be just past the threshold.
+fn long_values(servers: &Servers<'_>, long: &LongValues, report: &Report) -> Option<Advice> {
+    let targets = servers.targets.iter().enumerate().filter(|(_, target)| is_advised(report, **target));
+    let (saving, target) = targets.map(|(index, target)| (long.saving(index) as u64, *target)).max()?;
+    let (limits, used) = (&servers.config.limits, report.memory[&target].usage.used_bytes);
+    let share = saving as f64 / report.input_memory.get(&target).map_or(used, |input| input.used_bytes).max(1) as f64;
+    (long.longest() > limits.hash.value.saturating_mul(JUST_PAST) && share >= WORTHWHILE)
+        .then(|| long.advice(limits, target, (share * used as f64).round() as u64, used))
+}
+
 fn uneven_shards(servers: &Servers<'_>, report: &Report, target: Target) -> Option<Advice> {
     let (skew, (shard, fullest)) = (report.skew?, report.fullest(target));
-    let remedy = if servers.are_sharded_by_slot() {
+    let owned = servers.shard(target, shard?).cluster.filter(|_| servers.are_sharded_by_slot()).unwrap_or(0);
+    let remedy = if (owned * servers.shards()) as f64 > UNEVEN * SLOTS as f64 {
+        "It owns more than its share of the slots, so move some to other nodes"
+    } else if servers.are_sharded_by_slot() {
         "More and smaller keys spread better; a hash tag puts all of its keys on one shard"
     } else {
         "Give --shard-by a number that is spread evenly, such as a column with the filter crc32"

@@ -1,13 +1,15 @@
 //! Putting a report together from the tally of a job's keys.
 
+use super::prefix::{Group, Shared, Templates, apportion, prefixes};
 use super::tally::{Profile, Tally};
 use crate::base::error::{Error, Result};
 use crate::forecast::{Fit, Forecast, Forecaster, MemoryReport, Servers, Survey, Usage};
 use crate::model::{Census, Memory};
 use crate::pipeline::Intake;
-use crate::report::{Context, Projection, Report, ShardReport, VERSION};
+use crate::report::{Context, Database, Projection, Report, ShardReport, Unpriced, VERSION};
 use crate::shard::Sharding;
 use crate::target::Target;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 /// The page's curve has this many points, and reaches this many times the input if nothing is projected.
@@ -24,10 +26,20 @@ pub(super) fn assemble(
     servers: &Servers<'_>,
     intake: &Intake,
     tally: &Tally,
+    templates: Option<&Templates>,
     survey: Option<&Survey>,
 ) -> Result<Report> {
     let (project, limits) = (servers.setup.checks.project, &servers.config.limits);
-    let mut assembly = Assembly { servers, tally, report: blank(servers, intake, tally), shares: Vec::new() };
+    let mut assembly = Assembly {
+        servers,
+        tally,
+        templates,
+        report: blank(servers, intake, tally),
+        shares: Vec::new(),
+        shared: BTreeMap::new(),
+        by_database: BTreeMap::new(),
+        projected: None,
+    };
     assembly.price_input(1.0)?;
     if assembly.report.copies > 1 || project.is_some() {
         assembly.report.input_memory =
@@ -36,7 +48,7 @@ pub(super) fn assemble(
 
     let forecaster = survey.map(|survey| {
         let mut input = Census::new(limits);
-        tally.shards.values().for_each(|shard| input.merge(&shard.census));
+        tally.keyspaces().for_each(|(_, keyspace)| input.merge(&keyspace.census));
         Forecaster::new(servers, survey, &input, intake.records + intake.filtered)
     });
     match (project, &forecaster) {
@@ -51,6 +63,7 @@ pub(super) fn assemble(
             assembly.report.assumptions.extend(has_range.then(|| VARIES.into()));
         }
     }
+    assembly.share_out();
     let Report { copies, keys, keys_with_ttl, .. } = assembly.report;
     if copies > 1 && servers.setup.layouts().any(|layout| layout.expiry.is_some()) {
         let note = if keys_with_ttl < keys { SOME_STAY } else { "" };
@@ -63,15 +76,15 @@ pub(super) fn assemble(
 }
 
 fn blank(servers: &Servers<'_>, intake: &Intake, tally: &Tally) -> Report {
-    let (setup, shards) = (servers.setup, || tally.shards.values());
+    let (setup, shards) = (servers.setup, || tally.keyspaces().map(|(_, keyspace)| keyspace));
     let entries = shards().map(|shard| shard.entries).sum();
     let keys = shards().map(|shard| shard.keys).sum();
-    let keys_with_ttl = shards().map(|shard| shard.census.keys_with_ttl().round() as u64).sum();
+    let keys_with_ttl = shards().map(|shard| shard.keys_with_ttl()).sum();
     let shard = |(index, slots): (usize, &Vec<_>)| ShardReport {
         file: None,
         slots: slots.clone(),
-        keys: tally.shards.get(&index).map_or(0, |shard| shard.keys),
-        entries: tally.shards.get(&index).map_or(0, |shard| shard.entries),
+        keys: tally.keyspaces_of(index).map(|(_, keyspace)| keyspace.keys).sum(),
+        entries: tally.keyspaces_of(index).map(|(_, keyspace)| keyspace.entries).sum(),
         memory: BTreeMap::new(),
     };
     Report {
@@ -94,8 +107,8 @@ fn blank(servers: &Servers<'_>, intake: &Intake, tally: &Tally) -> Report {
         memory: BTreeMap::new(),
         input_memory: BTreeMap::new(),
         prefixes: Vec::new(),
-        databases: Vec::new(),
-        unpriced: Vec::new(),
+        databases: databases(tally),
+        unpriced: unpriced(servers, tally),
         projection: None,
         assumptions: Usage::assumptions(servers.is_cluster(), servers.load).into(),
         entries_per_key: Vec::new(),
@@ -120,27 +133,60 @@ fn blank(servers: &Servers<'_>, intake: &Intake, tally: &Tally) -> Report {
     }
 }
 
+/// Without their memory.
+fn databases(tally: &Tally) -> Vec<Database> {
+    let mut databases = BTreeMap::new();
+    for (db, keyspace) in tally.keyspaces() {
+        let all = databases.entry(db).or_insert(Database { db, keys: 0, keys_without_ttl: 0, memory: BTreeMap::new() });
+        all.keys += keyspace.keys;
+        all.keys_without_ttl += keyspace.keys - keyspace.keys_with_ttl();
+    }
+    if databases.keys().eq(&[0]) { Vec::new() } else { databases.into_values().collect() }
+}
+
+fn unpriced(servers: &Servers<'_>, tally: &Tally) -> Vec<Unpriced> {
+    let types = tally.unpriced.iter();
+    let types = types.map(|(kind, &[keys, saved_bytes])| Unpriced { kind: kind.clone(), keys, saved_bytes });
+    // An index of a search module, say, takes memory that is in no key.
+    let loose = servers.setup.inventory().filter(|inventory| inventory.holds_loose_module_data()).map(|inventory| {
+        let saved_bytes = inventory.module_data.iter().map(|data| data.bytes.len() as u64).sum();
+        Unpriced { kind: "module data".into(), keys: 0, saved_bytes }
+    });
+    types.chain(loose).collect()
+}
+
 struct Assembly<'a> {
     servers: &'a Servers<'a>,
     tally: &'a Tally,
+    templates: Option<&'a Templates>,
     report: Report,
     /// Each shard's share of the input's payload.
     shares: Vec<f64>,
+    /// The report's memory, as prefixes share it.
+    shared: BTreeMap<Target, Shared>,
+    /// What each database of the input needs.
+    by_database: BTreeMap<(Target, u32), f64>,
+    /// With a projection, the keys that it expects of each template.
+    projected: Option<Vec<Group>>,
 }
 
 impl Assembly<'_> {
     /// Prices this many copies of the keys that were counted.
     fn price_input(&mut self, copies: f64) -> Result<()> {
         let (servers, tally) = (self.servers, self.tally);
-        let empty = servers.census();
-        let mut payloads = vec![0.0; servers.shards()];
+        let (mut payloads, mut by_database) = (vec![0.0; servers.shards()], BTreeMap::new());
         self.price(self.report.records as f64 * copies, |index, target| {
-            let census = tally.shards.get(&index).map_or(&empty, |shard| &shard.census);
-            let memory = census.scaled(copies).price(&servers.shard(target, index));
+            let mut memory = Memory::default();
+            for (db, keyspace) in tally.keyspaces_of(index) {
+                let database = keyspace.census.scaled(copies).price(&servers.shard(target, index));
+                *by_database.entry((target, db)).or_default() += database.used_bytes as f64;
+                memory.add(database);
+            }
             let [payload, ..] = memory.parts;
             payloads[index] = payload as f64;
             (memory, Fit::EXACT)
         })?;
+        self.by_database = by_database;
         let total = payloads.iter().sum::<f64>().max(1.0);
         self.shares = payloads.into_iter().map(|payload| payload / total).collect();
         Ok(())
@@ -150,11 +196,13 @@ impl Assembly<'_> {
     fn price(&mut self, records: f64, mut price: impl FnMut(usize, Target) -> (Memory, Fit)) -> Result<()> {
         let report = &mut self.report;
         for &target in &self.servers.targets {
-            let mut total = MemoryReport::default();
+            let (mut total, mut parts) = (MemoryReport::default(), [0.0; 3]);
             for index in 0..self.servers.shards() {
                 self.servers.setup.control().check()?;
                 let (memory, fit) = price(index, target);
                 let usage = total.add_server(&memory, fit);
+                let [tables, expiry] = memory.keyspace.map(|bytes| bytes as f64);
+                parts = [parts[0] + memory.used_bytes as f64 - tables - expiry, parts[1] + tables, parts[2] + expiry];
                 if let Some(shard) = report.shards.get_mut(index) {
                     shard.memory.insert(target, usage);
                 }
@@ -165,6 +213,7 @@ impl Assembly<'_> {
                 }
             }
             total.bytes_per_record = if records > 0.0 { total.usage.used_bytes as f64 / records } else { 0.0 };
+            self.shared.insert(target, Shared { used_bytes: total.usage.used_bytes, parts });
             report.memory.insert(target, total);
         }
         report.skew = report.heaviest().filter(|_| !report.shards.is_empty()).map(|(target, _)| report.skew_on(target));
@@ -173,7 +222,33 @@ impl Assembly<'_> {
 
     fn describe(&mut self, profile: &Profile) {
         self.report.entries_per_key = profile.spreads(&self.servers.config.limits);
-        self.report.advice = profile.findings.advice(self.servers, &self.report);
+        let (servers, tally) = (self.servers, self.tally);
+        self.report.advice = profile.findings.advice(servers, &tally.long_values, &self.report);
+        let saved_by = servers.setup.deployment.server.saved_by;
+        self.report.advice.splice(..0, saved_by.and_then(|target| tally.packed_beyond.advice(servers, target)));
+    }
+
+    /// Divides the report's memory among its prefixes, and among its databases.
+    fn share_out(&mut self) {
+        let Self { tally, templates, report, shared, by_database, projected, .. } = self;
+        let counted = match templates.map(Templates::patterns) {
+            Some([only]) => vec![(only.clone(), Group::of_all(report, tally.profile.types))],
+            Some(patterns) => patterns.iter().cloned().zip(tally.by_template.iter().copied()).collect(),
+            None => tally.found.clone().patterns(),
+        };
+        let with_priced = |(place, (pattern, group)): (usize, (String, Group))| {
+            (pattern, group, projected.as_ref().map_or(group, |projected| projected[place]))
+        };
+        let groups = counted.into_iter().enumerate().map(with_priced).filter(|(_, group, _)| group.keys() > 0);
+        let (mut prefixes, leading) = (prefixes(&Vec::from_iter(groups), shared), report.leading().map(|it| it.0));
+        prefixes.sort_by_key(|prefix| Reverse((leading.map(|it| prefix.memory[&it].used_bytes), prefix.keys)));
+        report.prefixes = prefixes;
+        for (&target, all) in &*shared {
+            let weights = Vec::from_iter(report.databases.iter().map(|it| by_database[&(target, it.db)]));
+            for (database, share) in report.databases.iter_mut().zip(apportion(all.used_bytes, &weights)) {
+                database.memory.insert(target, share);
+            }
+        }
     }
 
     fn project(&mut self, forecaster: &Result<Forecaster<'_>, String>, records: u64) -> Result<()> {
@@ -186,11 +261,16 @@ impl Assembly<'_> {
             Ok(forecast) => {
                 self.price_forecast(&forecast, records)?;
                 let (mut profile, mut keys) = (Profile::new(&self.servers.config.limits), 0.0_f64);
-                forecast.each_cohort(|cohort| {
+                let templates = self.templates.expect("a job that is projected has layouts");
+                let (mut groups, mut prices) =
+                    (vec![Group::default(); templates.patterns().len()], self.servers.price_list());
+                forecast.each_cohort(|key, cohort| {
+                    groups[templates.place_of(key)].add(cohort, &prices.of(cohort));
                     profile.add(self.servers, cohort);
                     keys += cohort.keys;
                 });
                 self.describe(&profile);
+                self.projected = Some(groups);
                 let needed = self.report.budget_bytes.and_then(|budget| forecast.shards_needed(self.servers, budget));
                 projection.supported = true;
                 projection.keys = Some(keys.round() as u64);
@@ -199,6 +279,7 @@ impl Assembly<'_> {
             Err(reason) => {
                 projection.reason = Some(reason);
                 self.report.memory.clear();
+                self.shared.clear();
                 self.report.shards.iter_mut().for_each(|shard| shard.memory.clear());
                 self.report.skew = None;
             }

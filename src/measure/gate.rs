@@ -116,7 +116,10 @@ fn check_all_priced(report: &Report, passed: String) -> CheckResult {
     let flags = [(false, "--drop modules"), (true, "--drop arrays")].into_iter().filter(|(arrays, _)| has(*arrays));
     Err(format!(
         "not checked, as the memory of {} is unknown; add {} to judge the rest, which gives: {passed}",
-        counted(report.unpriced.iter().map(|unpriced| unpriced.keys).sum(), "key"),
+        match report.unpriced.iter().map(|unpriced| unpriced.keys).sum() {
+            0 => "what modules saved".into(),
+            keys => counted(keys, "key"),
+        },
         Vec::from_iter(flags.map(|(_, flag)| flag)).join(" "),
     ))
 }

@@ -42,6 +42,13 @@ pub enum Storage {
     List,
     HyperLogLog,
     Stream,
+    /// Saved packed although a string is past the threshold. It stays so if the dump is loaded as it is.
+    KeptHash,
+    KeptSet,
+    KeptZset,
+    /// A hash in which fields have a TTL, and which a listpack could hold.
+    SmallExpiringHash,
+    ExpiringHash,
 }
 
 impl Storage {
@@ -49,13 +56,19 @@ impl Storage {
         match self {
             Self::SmallInteger | Self::Integer | Self::Text => ValueType::String,
             Self::Bitmap => ValueType::Bitmap,
-            Self::Intset | Self::SmallSet | Self::SmallPlainSet | Self::Set => ValueType::Set,
-            Self::SmallHash | Self::Hash => ValueType::Hash,
-            Self::SmallZset | Self::Zset => ValueType::Zset,
+            Self::Intset | Self::SmallSet | Self::SmallPlainSet | Self::Set | Self::KeptSet => ValueType::Set,
+            Self::SmallHash | Self::Hash | Self::KeptHash | Self::SmallExpiringHash | Self::ExpiringHash => {
+                ValueType::Hash
+            }
+            Self::SmallZset | Self::Zset | Self::KeptZset => ValueType::Zset,
             Self::SmallList | Self::SmallIfRestored | Self::SmallIfPushed | Self::List => ValueType::List,
             Self::HyperLogLog => ValueType::HyperLogLog,
             Self::Stream => ValueType::Stream,
         }
+    }
+
+    pub fn has_field_ttls(self) -> bool {
+        matches!(self, Self::SmallExpiringHash | Self::ExpiringHash)
     }
 }
 
@@ -84,6 +97,33 @@ pub enum Part {
     TreeNode(u16),
     /// A counter of the [sketch](super::collisions) that tells how far tables have the same fields.
     Sketch(u8),
+    /// As [`Part::Field`], with a TTL.
+    ExpiringField(u32),
+    /// As [`Part::FieldAndValue`], with a TTL.
+    ExpiringFieldAndValue(u8, u8),
+    /// Something that only a key from a dump has, and its size if the server does not decide that.
+    Extra(Extra, u32),
+}
+
+/// What keeps track of field TTLs, and of a stream's readers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Extra {
+    /// An allocation in Redis's index of a hash's TTLs.
+    Segments,
+    /// An allocation in Valkey's.
+    Vectors,
+    /// A table in Valkey's, by its entries.
+    TtlTable,
+    /// The header of a radix tree.
+    Tree,
+    /// A node of such a tree.
+    Node,
+    Group,
+    /// With the length of its name.
+    Consumer,
+    Pending,
+    /// An allocation with which some servers find the groups in which a message is pending.
+    Reference,
 }
 
 impl Part {
@@ -101,7 +141,7 @@ impl Part {
 pub struct PackedSizes {
     pub ziplist: u32,
     pub listpack: u32,
-    /// A sorted set's listpack with 17-digit scores, or a list's as `RPUSH` fills it.
+    /// A sorted set's listpack with 17-digit scores, a list's as `RPUSH` fills it, or a hash's with its TTLs.
     pub variant: u32,
 }
 
@@ -172,18 +212,40 @@ impl Sums {
     }
 }
 
+/// What takes the parts of keys.
+pub trait Parts {
+    fn add_sums(&mut self, storage: Storage, part: Part, sums: Sums, times: f64);
+
+    /// Counts `times` parts, each with these [`Sums`].
+    #[inline(always)]
+    fn add(&mut self, storage: Storage, part: Part, bytes: u64, other: u64, times: f64) {
+        self.add_sums(storage, part, Sums { count: 1.0, bytes: bytes as f64, other: other as f64 }, times);
+    }
+
+    fn merge(&mut self, other: &Bins, times: f64) {
+        other.0.values().for_each(|&(storage, part, sums)| self.add_sums(storage, part, sums, times));
+    }
+
+    /// Adds the parts of `other` as parts of another kind of key.
+    fn merge_as(&mut self, storage: Storage, other: &Bins, times: f64) {
+        other.0.values().for_each(|&(_, part, sums)| self.add_sums(storage, part, sums, times));
+    }
+}
+
+impl<A: Parts, B: Parts> Parts for (&mut A, &mut B) {
+    #[inline(always)]
+    fn add_sums(&mut self, storage: Storage, part: Part, sums: Sums, times: f64) {
+        self.0.add_sums(storage, part, sums, times);
+        self.1.add_sums(storage, part, sums, times);
+    }
+}
+
 /// Every bin that holds anything.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Vec<(Storage, Part, Sums)>", into = "Vec<(Storage, Part, Sums)>")]
 pub struct Bins(FxHashMap<u128, (Storage, Part, Sums)>);
 
-impl Bins {
-    /// Counts `times` parts, each with these [`Sums`].
-    #[inline(always)]
-    pub fn add(&mut self, storage: Storage, part: Part, bytes: u64, other: u64, times: f64) {
-        self.add_sums(storage, part, Sums { count: 1.0, bytes: bytes as f64, other: other as f64 }, times);
-    }
-
+impl Parts for Bins {
     #[inline(always)]
     fn add_sums(&mut self, storage: Storage, part: Part, sums: Sums, times: f64) {
         match self.0.get_mut(&code(storage, part)) {
@@ -191,7 +253,9 @@ impl Bins {
             None => self.open(storage, part).add(sums, times),
         }
     }
+}
 
+impl Bins {
     #[cold]
     fn open(&mut self, storage: Storage, part: Part) -> &mut Sums {
         &mut self.0.entry(code(storage, part)).or_insert((storage, part, Sums::default())).2
@@ -200,15 +264,6 @@ impl Bins {
     /// About the memory that they take.
     pub fn size(&self) -> usize {
         self.0.capacity() * size_of::<(u128, (Storage, Part, Sums))>() * 8 / 7
-    }
-
-    pub fn merge(&mut self, other: &Self, times: f64) {
-        other.0.values().for_each(|&(storage, part, sums)| self.add_sums(storage, part, sums, times));
-    }
-
-    /// Adds the parts of `other` as parts of another kind of key.
-    pub fn merge_as(&mut self, storage: Storage, other: &Self, times: f64) {
-        other.0.values().for_each(|&(_, part, sums)| self.add_sums(storage, part, sums, times));
     }
 
     /// In an order that depends on the contents alone.
@@ -222,7 +277,7 @@ impl Bins {
 /// A bin as one number. Every key of a build is looked up, and hashing and comparing the enums
 /// themselves takes several times as long.
 #[inline(always)]
-fn code(storage: Storage, part: Part) -> u128 {
+pub fn code(storage: Storage, part: Part) -> u128 {
     let (tag, low, high): (u8, u64, u64) = match part {
         Part::Key { len, expires } => (0, len.into(), expires.into()),
         Part::KeyAndValue { len, value, expires } => (1, len.into(), u64::from(value) << 1 | u64::from(expires)),
@@ -250,6 +305,9 @@ fn code(storage: Storage, part: Part) -> u128 {
         Part::Sketch(counter) => (8, counter.into(), 0),
         Part::StreamNode { class, end, is_large } => (9, class.into(), (end as u64) << 1 | u64::from(is_large)),
         Part::TreeNode(size) => (10, size.into(), 0),
+        Part::ExpiringField(len) => (11, len.into(), 0),
+        Part::ExpiringFieldAndValue(field, value) => (12, field.into(), value.into()),
+        Part::Extra(extra, size) => (13, size.into(), extra as u64),
     };
     u128::from((storage as u64) << 59 | u64::from(tag) << 55 | high) << 64 | u128::from(low)
 }

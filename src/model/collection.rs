@@ -16,7 +16,7 @@ impl Pricer<'_> {
         }
     }
 
-    pub fn filled_table(&self, kind: ValueType, order: FillOrder) -> HashTable {
+    pub fn filled_table(&self, kind: ValueType, order: FillOrder, is_never_packed: bool) -> HashTable {
         let facts = self.table_facts(kind);
         let mut table = HashTable::new(facts.design);
         if order.is_merged_singly && self.conditions.load == Load::Resp && !self.conditions.replaces {
@@ -26,6 +26,9 @@ impl Pricer<'_> {
         } else if self.is_by_commands(order.is_large) {
             self.start_by_commands(&mut table, kind, order);
             table.fill(order.entries, facts.steps);
+        } else if is_never_packed {
+            table.reserve(order.entries);
+            table.fill(order.entries, 1);
         } else {
             self.start_by_restoring(&mut table, kind, order);
             table.fill(order.entries, 1);

@@ -21,4 +21,6 @@ pub struct Conditions<'a> {
     pub load: Load,
     /// Whether commands write the final value of each key, and do not merge into what may be there.
     pub replaces: bool,
+    /// Whether it loads the very dump that the keys come from, and not one that is encoded anew.
+    pub as_saved: bool,
 }

@@ -1,9 +1,12 @@
 //! The entries of a key that exists, or of one that is only expected.
 
-use super::bin::Bins;
+use super::bin::{Extra, Part, Parts, Storage};
+use super::groups;
+use super::radix::node_size;
 use super::stream::{self, StreamParts};
 use crate::base::error::Result;
 use crate::data::action::Fold;
+use crate::data::extras::FieldExpiries;
 use crate::data::key::Key;
 use crate::data::packing::ziplist_size;
 use crate::data::shape::{Shape, Strings};
@@ -58,7 +61,7 @@ pub trait Contents {
     }
 
     /// Counts the parts of `weight` such streams.
-    fn add_stream(&self, limit: NodeLimit, bins: &mut Bins, weight: f64) -> Result<()> {
+    fn add_stream(&self, limit: NodeLimit, bins: &mut impl Parts, weight: f64) -> Result<()> {
         stream::add_typical(self.shape(), limit, bins, weight);
         Ok(())
     }
@@ -80,6 +83,15 @@ pub trait Contents {
     /// The least hash of the fields, if they are known.
     fn fingerprint(&self) -> Result<Option<u64>> {
         Ok(None)
+    }
+
+    /// Whether a server saved it packed.
+    fn was_packed(&self) -> bool {
+        false
+    }
+
+    fn field_expiries(&self) -> Option<FieldExpiries<'_>> {
+        None
     }
 
     /// Whether a string that is an integer is below zero.
@@ -127,7 +139,15 @@ impl Contents for Key<'_> {
         })
     }
 
-    fn add_stream(&self, limit: NodeLimit, bins: &mut Bins, weight: f64) -> Result<()> {
+    fn add_stream(&self, limit: NodeLimit, bins: &mut impl Parts, weight: f64) -> Result<()> {
+        if let Some(state) = self.extras.and_then(|extras| extras.stream) {
+            groups::add(&state.groups, bins, weight);
+        }
+        if self.shape.entries == 0 {
+            // The root of its tree.
+            bins.add(Storage::Stream, Part::Extra(Extra::Node, node_size(0, 0) as u32), 0, 0, weight);
+            return Ok(());
+        }
         let mut cutter = Cutter::new(limit, BackLengths::Exact);
         let mut parts = StreamParts::new(bins, self.shape);
         self.each(|entry| {
@@ -162,6 +182,16 @@ impl Contents for Key<'_> {
             Ok(())
         })?;
         Ok(Some(least))
+    }
+
+    #[inline(always)]
+    fn was_packed(&self) -> bool {
+        self.extras.is_some_and(|extras| extras.was_packed)
+    }
+
+    #[inline(always)]
+    fn field_expiries(&self) -> Option<FieldExpiries<'_>> {
+        self.extras?.field_expiries
     }
 
     fn is_negative(&self) -> Result<bool> {

@@ -75,6 +75,8 @@ pub struct Bill {
     /// How many of them have a TTL.
     pub expiring: f64,
     pub key_bytes: f64,
+    /// How many are hashes in which fields have a TTL.
+    pub with_field_ttls: f64,
     /// Shared among all keys.
     pub keyspace: Cost,
     pub loading_extra: f64,
@@ -99,6 +101,7 @@ impl From<Bill> for Memory {
         Self {
             used_bytes: parts.into_iter().fold(0, u64::saturating_add),
             parts,
+            keyspace: [bill.keyspace.tables, bill.keyspace.expiry].map(whole),
             variation: [0, 1].map(|side| {
                 whole(bill.collisions.values().fold(bill.variation[side], |sum, all| sum + all.variation()[side]))
             }),

@@ -44,6 +44,22 @@ pub struct Facts {
     pub stream: [u64; 2],
     /// Whether `XADD` gives back a node's spare room when bytes end it, as it does when messages do.
     pub trims_stream_nodes: bool,
+    /// A consumer group, a consumer and a pending message, without their trees.
+    pub stream_readers: [u64; 3],
+    /// Whether a stream can find the groups in which a message is pending.
+    pub references_groups: bool,
+    pub field_ttls: FieldTtls,
+}
+
+/// How a server holds the TTLs of a hash's fields.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FieldTtls {
+    /// It cannot, so the hash is priced without them.
+    None,
+    /// In the listpack, which gets a header of this size; or else in the fields, which are chained into segments.
+    Segments { packed_header: u64 },
+    /// In the fields, to which vectors point. Such a hash is always a table.
+    Vectors,
 }
 
 /// Where keys and short values live.
@@ -122,6 +138,9 @@ const REDIS_6_2: Facts = Facts {
     plain_list_nodes: false,
     stream: [40, 24],
     trims_stream_nodes: false,
+    stream_readers: [32, 24, 24],
+    references_groups: false,
+    field_ttls: FieldTtls::None,
 };
 
 const REDIS_7_0: Facts = Facts {
@@ -133,6 +152,7 @@ const REDIS_7_0: Facts = Facts {
     list_node: 40,
     stream: [80, 24],
     trims_stream_nodes: true,
+    stream_readers: [40, 24, 24],
     ..REDIS_6_2
 };
 
@@ -141,6 +161,7 @@ const REDIS_7_2: Facts = Facts {
     hash: table(Chained, 56, 1),
     packing: Packing::Listpack,
     compact_collections: true,
+    stream_readers: [40, 32, 24],
     ..REDIS_7_0
 };
 
@@ -151,6 +172,7 @@ const REDIS_7_4: Facts = Facts {
     slots: SlotIndex::Tables([64, 64]),
     hash_fields: HashFields::Immutable,
     plain_list_nodes: true,
+    field_ttls: FieldTtls::Segments { packed_header: 32 },
     ..REDIS_7_2
 };
 
@@ -172,10 +194,13 @@ const REDIS_8_6: Facts = Facts {
     member_in_node: Some(0),
     list_header: 48,
     stream: [160, 32],
+    stream_readers: [56, 32, 64],
+    references_groups: true,
+    field_ttls: FieldTtls::Segments { packed_header: 24 },
     ..REDIS_7_4
 };
 
-const REDIS_8_8: Facts = Facts { slots: SlotIndex::Tables([96, 64]), ..REDIS_8_6 };
+const REDIS_8_8: Facts = Facts { slots: SlotIndex::Tables([96, 64]), stream_readers: [64, 32, 64], ..REDIS_8_6 };
 
 const VALKEY_9_0: Facts = Facts {
     objects: Objects::Keyed { ttl_counts: true },
@@ -189,6 +214,7 @@ const VALKEY_9_0: Facts = Facts {
     plain_list_nodes: true,
     resizes_when_idle: true,
     stream: [80, 32],
+    field_ttls: FieldTtls::Vectors,
     ..REDIS_7_2
 };
 

@@ -2,11 +2,12 @@
 
 use super::conditions::Load;
 use super::cost::Bill;
-use super::facts::SlotIndex;
+use super::facts::{FieldTtls, SlotIndex};
 use super::fill;
 use super::price::Pricer;
 use super::radix::KeySample;
 use super::table::{ENTRY, HashTable};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -23,13 +24,13 @@ const ROUGH_RADIX: &str = "a Redis 6.2 cluster node indexes its keys in a tree w
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Slots {
     /// For each slot, its keys and how many of them have a TTL.
-    keys: BTreeMap<u16, [u64; 2]>,
+    keys: FxHashMap<u16, [u64; 2]>,
     sample: KeySample,
 }
 
 impl Slots {
     pub fn new(nodes: usize) -> Self {
-        Self { keys: BTreeMap::new(), sample: KeySample::new(nodes) }
+        Self { keys: FxHashMap::default(), sample: KeySample::new(nodes) }
     }
 
     #[inline]
@@ -45,10 +46,7 @@ impl Slots {
 
     #[inline]
     fn count(&mut self, slot: u16, [keys, expiring]: [u64; 2]) {
-        let counts = match self.keys.last_entry() {
-            Some(last) if *last.key() == slot => last.into_mut(),
-            _ => self.keys.entry(slot).or_default(),
-        };
+        let counts = self.keys.entry(slot).or_default();
         *counts = [counts[0] + keys, counts[1] + expiring];
     }
 }
@@ -89,7 +87,19 @@ impl Pricer<'_> {
                 bill.loading_extra += count * while_loading;
             }
         }
+        if self.facts.field_ttls == FieldTtls::Vectors && bill.with_field_ttls >= 0.5 {
+            bytes[KEYS] += self.tables_of_due_hashes(bill.with_field_ttls, by_slot);
+        }
         [bill.keyspace.tables, bill.keyspace.expiry] = bytes;
+    }
+
+    /// Valkey has a third table, of the hashes in which fields have a TTL. Nothing sizes it in advance.
+    fn tables_of_due_hashes(&self, hashes: f64, by_slot: Option<(u64, [f64; 2])>) -> f64 {
+        let (sizes, header) = match by_slot {
+            Some((owned, headers)) => (occupancy(None, TTLS, hashes, owned), headers[TTLS]),
+            None => (BTreeMap::from([(hashes.round() as u64, 1.0)]), 0.0),
+        };
+        sizes.range(1..).map(|(&entries, count)| count * (header + self.keyspace_table(entries, 0).0)).sum()
     }
 
     fn presizes_keyspace(&self) -> bool {

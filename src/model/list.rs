@@ -1,6 +1,6 @@
 //! Where servers cut a list into nodes.
 
-use super::bin::{Bins, PackedSizes, Part, Storage, length};
+use super::bin::{Bins, PackedSizes, Part, Parts, Storage, length};
 use super::contents::{Contents, ListItem};
 use crate::base::error::Result;
 use crate::data::packing::{ZIPLIST_OVERHEAD, successor_share};
@@ -34,7 +34,7 @@ impl NodeLimit {
     }
 
     /// Counts the nodes of `weight` such lists, and returns how they are stored.
-    pub fn cut(self, list: &impl Contents, bins: &mut Bins, weight: f64) -> Result<Storage> {
+    pub fn cut(self, list: &impl Contents, bins: &mut impl Parts, weight: f64) -> Result<Storage> {
         let mut cutters = [Way::Ziplist, Way::Listpack, Way::Commands].map(|way| NodeFiller::new(way, self));
         let mut parts = Bins::default();
         list.items(|item, count| {

@@ -1,10 +1,11 @@
 //! From bins to allocations.
 
-use super::bin::{Bins, EMBEDDED_VALUE, FillOrder, JOINED, PackedSizes, Part, Storage, Sums};
+use super::bin::{Bins, EMBEDDED_VALUE, Extra, FillOrder, JOINED, PackedSizes, Part, Storage, Sums};
 use super::collisions;
 use super::conditions::{Conditions, Load};
 use super::cost::{Bill, Cost};
-use super::facts::{Facts, HashFields, Objects, Packing};
+use super::facts::{Facts, FieldTtls, HashFields, Objects, Packing};
+use super::table::{Design, HashTable};
 use crate::data::packing::ZIPLIST_OVERHEAD;
 use crate::data::value::ValueType;
 use crate::format::listpack;
@@ -32,6 +33,15 @@ const LINE_END: u64 = 2;
 const UNTRIMMED: [u64; 2] = [65_529, 65_530];
 /// The room with which `XADD` begins a node, unless nodes are limited to less.
 const NEW_STREAM_NODE: u64 = 4096;
+
+/// What Redis keeps with a field or a hash that can expire: the time, and a link to the next.
+const EXPIRY_LINK: u64 = 16;
+/// The flags that say what a field of Redis 7.4 has besides its bytes.
+const FIELD_FLAGS: u64 = 2;
+/// The header of Redis's table for a hash with field TTLs.
+const EXPIRING_TABLE: u64 = 88;
+/// Such a hash's share of the segments and tree in which Redis finds the hashes that are due.
+const DUE_INDEX: f64 = 5.0;
 
 const COMPRESSED_LISTS: &str =
     "list-compress-depth is set, and long lists are priced uncompressed: the server may need much less";
@@ -90,12 +100,23 @@ impl<'a> Pricer<'a> {
                 bill.keys += sums.count;
                 bill.expiring += f64::from(expires) * sums.count;
                 bill.key_bytes += sums.bytes;
+                bill.with_field_ttls += f64::from(storage.has_field_ttls()) * sums.count;
             }
         }
         if self.conditions.config.list_compress_depth > 0 && bill.lines.contains_key(&(ValueType::List, "quicklist")) {
             bill.caveats.push(COMPRESSED_LISTS);
         }
         bill
+    }
+
+    /// What one such part takes.
+    pub fn bytes_of(&self, storage: Storage, part: Part) -> f64 {
+        self.part(storage, part, Sums { count: 1.0, ..Sums::default() }, &mut Bill::default()).map_or(0.0, Cost::total)
+    }
+
+    /// How this server holds the TTLs of fields that such a key may have.
+    fn field_ttls(&self, storage: Storage) -> FieldTtls {
+        if storage.has_field_ttls() { self.facts.field_ttls } else { FieldTtls::None }
     }
 
     pub fn grant(&self, size: u64) -> f64 {
@@ -139,6 +160,8 @@ impl<'a> Pricer<'a> {
             Storage::SmallSet | Storage::SmallList => self.facts.compact_collections,
             Storage::SmallPlainSet | Storage::SmallIfPushed => self.facts.compact_collections && by_commands,
             Storage::SmallIfRestored => self.facts.compact_collections && !by_commands,
+            Storage::KeptHash | Storage::KeptSet | Storage::KeptZset => self.conditions.as_saved,
+            Storage::SmallExpiringHash => self.facts.field_ttls != FieldTtls::Vectors,
             _ => false,
         }
     }
@@ -155,9 +178,10 @@ impl<'a> Pricer<'a> {
             (Storage::Stream, _) => "stream",
             (Storage::Intset, _) => "intset",
             _ if self.is_packed(storage) && self.facts.packing == Packing::Ziplist => "ziplist",
+            _ if self.is_packed(storage) && self.field_ttls(storage) != FieldTtls::None => "listpackex",
             _ if self.is_packed(storage) => "listpack",
             _ if storage.kind() == ValueType::List => "quicklist",
-            (Storage::Zset, _) => "skiplist",
+            _ if storage.kind() == ValueType::Zset => "skiplist",
             _ => "hashtable",
         }
     }
@@ -177,6 +201,16 @@ impl<'a> Pricer<'a> {
             Part::Value(len) => (len, self.string(len.into())),
             Part::Field(len) => (len, self.field(storage, len.into())),
             Part::FieldAndValue(field, value) => return Some(self.field_and_value(field.into(), value.into())),
+            Part::ExpiringField(len) => {
+                let [without, with] = [self.field(storage, len.into()), self.expiring_field(len.into())];
+                (len, Cost { expiry: with.total() - without.total(), ..without })
+            }
+            Part::ExpiringFieldAndValue(field, value) => {
+                let without = self.field_and_value(field.into(), value.into());
+                let with = self.expiring_field_and_value(field.into(), value.into());
+                return Some(Cost { expiry: with.total() - without.total(), ..without });
+            }
+            Part::Extra(extra, size) => return self.extra(extra, size.into()),
             Part::Table(order) => return Some(self.table(storage, order, sums.count, bill)),
             Part::Sketch(counter) => {
                 bill.collisions.entry(storage.kind()).or_default().sketch[usize::from(counter)] += sums.other;
@@ -205,7 +239,12 @@ impl<'a> Pricer<'a> {
             ValueType::Stream => &self.facts.stream,
             _ => &[],
         };
-        cost + Cost::tables(headers.iter().map(|&size| self.grant(size)).sum())
+        let expiry = match self.field_ttls(storage) {
+            FieldTtls::Segments { packed_header } if self.is_packed(storage) => DUE_INDEX + self.grant(packed_header),
+            FieldTtls::Segments { .. } => DUE_INDEX + self.grant(EXPIRING_TABLE) - self.grant(self.facts.hash.header),
+            _ => 0.0,
+        };
+        cost + Cost { expiry, ..Cost::tables(headers.iter().map(|&size| self.grant(size)).sum()) }
     }
 
     fn embeds(&self, storage: Storage, key: u64, value: u64, ttl: u64) -> bool {
@@ -239,7 +278,8 @@ impl<'a> Pricer<'a> {
         let is_list = storage.kind() == ValueType::List;
         let units = match self.facts.packing {
             Packing::Ziplist => sizes.ziplist,
-            Packing::LongScores if !is_list => sizes.variant,
+            _ if self.field_ttls(storage) != FieldTtls::None => sizes.variant,
+            Packing::LongScores if storage.kind() == ValueType::Zset => sizes.variant,
             Packing::Listpack if is_list && self.conditions.load == Load::Resp => sizes.variant,
             _ => sizes.listpack,
         };
@@ -277,10 +317,10 @@ impl<'a> Pricer<'a> {
 
     /// A member, or a hash field apart from its value.
     fn field(&self, storage: Storage, len: u64) -> Cost {
-        match (storage, self.facts.hash_fields) {
-            (Storage::Zset, _) => self.skip_node(len),
-            (Storage::Hash, HashFields::Immutable) => self.block(len, immutable_string_header(len)),
-            (Storage::Hash, HashFields::Joined) => self.block(len, POINTER + string_header(len).max(EMBEDDED_STRING)),
+        match (storage.kind(), self.facts.hash_fields) {
+            (ValueType::Zset, _) => self.skip_node(len),
+            (ValueType::Hash, HashFields::Immutable) => self.block(len, immutable_string_header(len)),
+            (ValueType::Hash, HashFields::Joined) => self.block(len, POINTER + string_header(len).max(EMBEDDED_STRING)),
             _ => self.string(len),
         }
     }
@@ -291,6 +331,55 @@ impl<'a> Pricer<'a> {
             self.block(field + value, headers)
         } else {
             self.field(Storage::Hash, field) + self.string(value)
+        }
+    }
+
+    /// What a field's TTL adds to the allocation that holds the field.
+    fn field_ttl(&self) -> u64 {
+        match self.facts.field_ttls {
+            FieldTtls::None => 0,
+            FieldTtls::Segments { .. } => EXPIRY_LINK,
+            FieldTtls::Vectors => TTL,
+        }
+    }
+
+    fn expiring_field(&self, len: u64) -> Cost {
+        match self.facts.hash_fields {
+            HashFields::Apart => self.string(len),
+            HashFields::Immutable => self.block(len, self.field_ttl() + FIELD_FLAGS + immutable_string_header(len)),
+            HashFields::Joined => self.block(len, self.field_ttl() + POINTER + string_header(len).max(EMBEDDED_STRING)),
+        }
+    }
+
+    fn expiring_field_and_value(&self, field: u64, value: u64) -> Cost {
+        // The shortest header has no bit to say that there is a TTL.
+        let headers = self.field_ttl() + 2 * EMBEDDED_STRING;
+        if self.facts.hash_fields == HashFields::Joined && field + value + headers <= JOINED {
+            self.block(field + value, headers)
+        } else {
+            self.expiring_field(field) + self.string(value)
+        }
+    }
+
+    fn extra(&self, extra: Extra, size: u64) -> Option<Cost> {
+        let ([group, consumer, pending], [_, tree]) = (self.facts.stream_readers, self.facts.stream);
+        let for_ttls = |expiry| Some(Cost { expiry, ..Cost::default() });
+        match (extra, self.facts.field_ttls) {
+            (Extra::Segments, FieldTtls::Segments { .. }) | (Extra::Vectors, FieldTtls::Vectors) => {
+                for_ttls(self.grant(size))
+            }
+            (Extra::TtlTable, FieldTtls::Vectors) => {
+                let mut table = HashTable::new(Design::Bucketed);
+                table.fill(size, 1);
+                for_ttls(self.grant(self.facts.set.header) + table.bytes(self.conditions.allocator, false))
+            }
+            (Extra::Segments | Extra::Vectors | Extra::TtlTable, _) => None,
+            (Extra::Tree, _) => Some(Cost::tables(self.grant(tree))),
+            (Extra::Node, _) => Some(Cost::tables(self.grant(size))),
+            (Extra::Group, _) => Some(self.block(0, group)),
+            (Extra::Consumer, _) => Some(self.block(0, consumer) + self.string(size)),
+            (Extra::Pending, _) => Some(self.block(0, pending)),
+            (Extra::Reference, _) => self.facts.references_groups.then(|| Cost::tables(self.grant(size))),
         }
     }
 
@@ -311,7 +400,7 @@ impl<'a> Pricer<'a> {
     /// The cost of one of `count` such tables.
     fn table(&self, storage: Storage, order: FillOrder, count: f64, bill: &mut Bill) -> Cost {
         let kind = storage.kind();
-        let table = self.filled_table(kind, order);
+        let table = self.filled_table(kind, order, self.field_ttls(storage) == FieldTtls::Vectors);
         if collisions::matter(storage, order.entries) {
             let extremes = &mut bill.collisions.entry(kind).or_default().extremes;
             extremes.iter_mut().zip(table.extremes()).for_each(|(all, one)| *all += count * one);

@@ -84,24 +84,31 @@ impl Tree {
 
     /// The nodes for one slot's sorted keys.
     fn below_slot(&self, keys: &[(u16, &[u8])]) -> u64 {
-        let (mut bytes, mut subtrees) = (0, vec![(keys, 0)]);
-        while let Some((keys, depth)) = subtrees.pop() {
-            // A key that ends here is only a flag in this node.
-            let keys = &keys[usize::from(keys[0].1.len() == depth)..];
-            let (Some((_, first)), Some((_, last))) = (keys.first(), keys.last()) else {
-                bytes += self.node(0, 0);
-                continue;
-            };
-            let run = first[depth..].iter().zip(&last[depth..]).take_while(|(a, b)| a == b).count();
-            if run > 0 {
-                bytes += self.node(run, 1);
-                subtrees.push((keys, depth + run));
-            } else {
-                let before = subtrees.len();
-                subtrees.extend(keys.chunk_by(|a, b| a.1[depth] == b.1[depth]).map(|keys| (keys, depth + 1)));
-                bytes += self.node(subtrees.len() - before, subtrees.len() - before);
-            }
-        }
+        let mut bytes = 0;
+        each_node(keys, |(_, key)| key, false, |size| bytes += self.0.grant(size));
         bytes
+    }
+}
+
+/// Calls `each` with the size of every node in the tree of `items`, whose keys are sorted and distinct.
+pub fn each_node<T>(items: &[T], key: impl Fn(&T) -> &[u8], has_values: bool, mut each: impl FnMut(u64)) {
+    let mut subtrees = vec![(items, 0)];
+    while let Some((items, depth)) = subtrees.pop() {
+        // A key that ends here is only a flag in this node, and a pointer to its value.
+        let ending = items.iter().take_while(|item| key(item).len() == depth).count();
+        let (items, value) = (&items[ending..], usize::from(ending > 0 && has_values));
+        let (Some(first), Some(last)) = (items.first(), items.last()) else {
+            each(node_size(0, value));
+            continue;
+        };
+        let run = key(first)[depth..].iter().zip(&key(last)[depth..]).take_while(|(a, b)| a == b).count();
+        if run > 0 {
+            each(node_size(run, 1 + value));
+            subtrees.push((items, depth + run));
+        } else {
+            let before = subtrees.len();
+            subtrees.extend(items.chunk_by(|a, b| key(a)[depth] == key(b)[depth]).map(|items| (items, depth + 1)));
+            each(node_size(subtrees.len() - before, subtrees.len() - before + value));
+        }
     }
 }

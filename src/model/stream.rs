@@ -1,7 +1,7 @@
 //! A stream's nodes, and the radix tree that finds them by their first ids.
 
 use super::allocator::class;
-use super::bin::{Bins, Part, Storage};
+use super::bin::{Bins, Part, Parts, Storage};
 use super::radix::node_size;
 use crate::data::messages::Messages;
 use crate::data::shape::Shape;
@@ -19,8 +19,8 @@ const SINGLE_MESSAGES: u64 = 128;
 const MOST_FRAMING: u64 = 40;
 
 /// Counts the parts of one stream as its nodes come.
-pub struct StreamParts<'a> {
-    bins: &'a mut Bins,
+pub struct StreamParts<'a, P> {
+    bins: &'a mut P,
     /// Whether the key is too large for one `RESTORE`.
     is_large: bool,
     /// The weight of the latest node.
@@ -30,8 +30,8 @@ pub struct StreamParts<'a> {
     branches: [usize; ID_BYTES],
 }
 
-impl<'a> StreamParts<'a> {
-    pub fn new(bins: &'a mut Bins, shape: &Shape) -> Self {
+impl<'a, P: Parts> StreamParts<'a, P> {
+    pub fn new(bins: &'a mut P, shape: &Shape) -> Self {
         Self { bins, is_large: !fits_one_step(shape), times: 0.0, latest: None, branches: [0; ID_BYTES] }
     }
 
@@ -65,7 +65,7 @@ impl<'a> StreamParts<'a> {
 }
 
 /// Counts the parts of `weight` streams that are typical of `shape`, by filling one with made-up messages.
-pub fn add_typical(shape: &Shape, limit: NodeLimit, bins: &mut Bins, weight: f64) {
+pub fn add_typical(shape: &Shape, limit: NodeLimit, bins: &mut impl Parts, weight: f64) {
     let (mut typical, mut sample) = (Typical::new(shape), Bins::default());
     let (mut parts, mut node, mut nodes) = (StreamParts::new(&mut sample, shape), Node::default(), 0);
     let mut counted = 0;

@@ -26,7 +26,15 @@ fn shape(kind: ValueType, field: usize, value: &[u8], entries: u64) -> Shape {
 }
 
 fn conditions(target: Target, config: &Config) -> Conditions<'_> {
-    Conditions { target, allocator: Allocator::Jemalloc, config, cluster: None, load: Load::Rdb, replaces: false }
+    Conditions {
+        target,
+        allocator: Allocator::Jemalloc,
+        config,
+        cluster: None,
+        load: Load::Rdb,
+        replaces: false,
+        as_saved: false,
+    }
 }
 
 fn mixed(config: &Config, weight: f64) -> Census {

@@ -30,6 +30,7 @@ const NOT_FOR_VERIFY: &[&str] = &[
     "rejects",
     "html",
     "markdown",
+    "keys",
     "budget",
     "project",
     "false-positives",

@@ -157,6 +157,11 @@ impl Setup {
         self.dumps.as_ref().is_some_and(Dumps::is_one_input)
     }
 
+    /// Whether some of the job's keys are those of a dump.
+    pub fn takes_whole_keys(&self) -> bool {
+        self.dumps.as_ref().is_some_and(Dumps::give_keys)
+    }
+
     /// What the job's dumps hold besides plain keys, once they have been read.
     pub fn inventory(&self) -> Option<&Inventory> {
         self.dumps.as_ref()?.inventory()

@@ -58,6 +58,7 @@ pub fn build_job(planned: &Job) -> Job {
         memory: planned.memory.map(|limit| Size(storable(limit.0))),
         html: None,
         markdown: None,
+        keys: None,
         baseline: planned.baseline.clone().filter(|_| planned.max_growth.is_some()),
         db: named_database(planned),
         url: None,

@@ -63,7 +63,12 @@ impl Report {
     pub fn unpriced_note(&self) -> Option<String> {
         let kinds = self.unpriced.iter().map(|unpriced| {
             let (keys, kind) = (counted(unpriced.keys, "key"), shown(&unpriced.kind));
-            format!("{keys} of type {kind} ({} in the dump)", Size(unpriced.saved_bytes))
+            let what = if unpriced.keys == 0 {
+                "what modules keep outside any key".into()
+            } else {
+                format!("{keys} of type {kind}")
+            };
+            format!("{what} ({} in the dump)", Size(unpriced.saved_bytes))
         });
         let kinds = Vec::from_iter(kinds).join(", ");
         (!kinds.is_empty()).then(|| format!("Unpriced, and left out of all memory figures: {kinds}."))

@@ -66,7 +66,7 @@ pub struct Report {
     /// The databases that have keys, in order. Empty if database 0 has them all.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub databases: Vec<Database>,
-    /// The keys of a dump whose memory cannot be known, by type. `keys` counts them, and nothing else does.
+    /// The keys of a dump whose memory cannot be known, by type. They count as keys, and in no figure for memory.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unpriced: Vec<Unpriced>,
     /// What `--project` found.
@@ -133,6 +133,8 @@ pub struct Prefix {
     pub keys: u64,
     /// How many of them never expire.
     pub keys_without_ttl: u64,
+    /// How many of them are [`Unpriced`].
+    pub unpriced_keys: u64,
     /// Their types, as in [`LargeKey`].
     pub types: Vec<&'static str>,
     /// What they need on each target, with their share of the keyspace's tables.
@@ -165,7 +167,7 @@ pub struct Share {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Unpriced {
-    /// The name of the type, such as `ReJSON-RL` or `array`.
+    /// The name of the type, such as `ReJSON-RL` or `array`. `module data` is what modules saved outside any key.
     #[serde(rename = "type")]
     pub kind: String,
     /// How many there are.

@@ -84,6 +84,10 @@ fn for_data_frame(job: Job) -> Result<Job> {
         return Err(Error::job("--project is for a sample, and a sample needs no Spark")
             .with_hint("save the sample, and run `rdbforge estimate --project` on it"));
     }
+    if job.keys.is_some() {
+        return Err(Error::job("--keys would bring a row for every key to Spark's driver")
+            .with_hint("build a dump on Spark, and run `rdbforge estimate --keys FILE` on it"));
+    }
     if job.base.is_some() || job.since.is_some() {
         return Err(Error::job("--base and --since read a dump, which Spark's tasks do not")
             .with_hint("build a dump on Spark, and give that to `rdbforge build` with those options"));

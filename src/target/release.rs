@@ -41,6 +41,7 @@ pub const DEFAULT_FILE_TARGET: Target = Target::Redis70;
 const VALKEY_FORKED_FROM: Target = Target::Redis72;
 
 impl Target {
+    pub(crate) const COUNT: usize = FACTS.len();
     /// The oldest target that [has compact sets](Self::has_compact_sets).
     pub(crate) const FIRST_WITH_COMPACT_SETS: Self = Self::Redis72;
 

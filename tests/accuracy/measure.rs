@@ -2,7 +2,7 @@
 
 use crate::cases::Case;
 use crate::data::NULL;
-use crate::support::{Build, Server, Workspace, builds, cluster_ports, wait_until};
+use crate::support::{Build, Server, Workspace, builds, wait_until};
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -11,8 +11,6 @@ const AT_ONCE: usize = 5;
 /// The promise: this share, plus these bytes for buffers and the like, which do not grow with the data.
 const TOLERANCE: f64 = 0.01;
 const SLACK: f64 = 100_000.0;
-/// The background job looks at 16 of a cluster node's tables in each round.
-const CLUSTER_ROUNDS: u64 = 16_384 / 16;
 
 /// How data reaches which kind of server.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -99,7 +97,7 @@ impl Trial<'_> {
         let workspace = Workspace::new();
         let report = self.build_output(&workspace, input, layouts);
         let mut server = self.start(&workspace, "absent");
-        let empty = used_memory(&mut server);
+        let empty = server.used_memory();
         if self.route.format == "rdb" {
             drop(server);
             server = self.start(&workspace, "output");
@@ -107,7 +105,7 @@ impl Trial<'_> {
             self.pipe(&mut server, &workspace.path("output"));
         }
         assert_eq!(server.query::<u64>("DBSIZE"), report["keys"], "{}", self.case.name);
-        self.settle(&mut server);
+        server.settle(self.build, self.route.cluster);
         let memory = &report["memory"][self.build.target];
         let predicted = memory["used_bytes"].as_f64().expect("a prediction");
         Reading {
@@ -116,7 +114,7 @@ impl Trial<'_> {
             build: self.build,
             predicted,
             range: [0, 1].map(|end| memory["range_bytes"][end].as_f64().unwrap_or(predicted)),
-            measured: used_memory(&mut server) - empty,
+            measured: server.used_memory() - empty,
         }
     }
 
@@ -143,31 +141,8 @@ impl Trial<'_> {
         workspace.json(&args)
     }
 
-    /// A server that restores `dump` if that exists. In cluster mode it owns every slot.
     fn start(&self, workspace: &Workspace, dump: &str) -> Server {
-        // Logs and histograms of commands would count as data.
-        let mut settings = vec![("slowlog-max-len", "0"), ("sanitize-dump-payload", "no")];
-        if self.build.target != "redis-6.2" {
-            settings.push(("latency-tracking", "no"));
-        }
-        if self.build.target.starts_with("valkey") {
-            settings.push(("commandlog-large-request-max-len", "0"));
-        }
-        settings.extend(self.settings().chain([("dir", workspace.dir().to_str().unwrap()), ("dbfilename", dump)]));
-        let args: Vec<_> = settings.iter().flat_map(|(name, value)| [format!("--{name}"), value.to_string()]).collect();
-        let args: Vec<_> = args.iter().map(String::as_str).collect();
-
-        let started = std::iter::repeat_with(|| cluster_ports(1)[0]).take(20).find_map(|port| {
-            let node = format!("{:040x} 127.0.0.1:{port}@{} myself,master - 0 0 1 connected 0-16383", 1, port + 10_000);
-            workspace.write("nodes.conf", format!("{node}\nvars currentEpoch 1 lastVoteEpoch 0\n"));
-            Server::start_on(self.build, port, &args)
-        });
-        let mut server = started.expect("a free port");
-        if self.build.target != "redis-6.2" {
-            server.query::<()>(("DEBUG", "REPLYBUFFER", "RESIZING", 0));
-        }
-        server.query::<()>(("CONFIG", "SET", "hz", 500));
-        server
+        Server::for_measuring(self.build, workspace, dump, self.settings())
     }
 
     fn pipe(&self, server: &mut Server, commands: &Path) {
@@ -181,27 +156,4 @@ impl Trial<'_> {
         // What scripts leave in the interpreter would count as data.
         server.query::<()>(("SCRIPT", "FLUSH", "SYNC"));
     }
-
-    /// Waits until the background job has seen every keyspace table and finished with it. Two equal
-    /// readings would not show that.
-    fn settle(&self, server: &mut Server) {
-        const REHASHING: &str = "mem_overhead_db_hashtable_rehashing";
-        if self.build.target < "redis-7.4" {
-            return wait_until("rehashing ends", || {
-                !server.query::<String>(("DEBUG", "HTSTATS", 0)).contains("rehashing target")
-            });
-        }
-        // The event loop turns once for each round, and at most twice for each of our questions.
-        let turns = |server: &mut Server| server.info::<u64>("eventloop_cycles").expect("a count of turns");
-        let mut end = turns(server) + 20 + if self.route.cluster { CLUSTER_ROUNDS } else { 0 };
-        wait_until("every table has been seen", || {
-            end += 2;
-            turns(server) >= end
-        });
-        wait_until("rehashing ends", || server.info::<u64>(REHASHING).expect(REHASHING) == 0);
-    }
-}
-
-fn used_memory(server: &mut Server) -> f64 {
-    server.query::<redis::InfoDict>(("INFO", "memory")).get("used_memory").unwrap()
 }

@@ -6,6 +6,7 @@ mod clients;
 mod cluster;
 mod command;
 mod kinds;
+mod memory;
 mod oracle;
 mod proxy;
 mod random;

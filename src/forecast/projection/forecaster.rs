@@ -9,6 +9,7 @@ use crate::forecast::servers::Servers;
 use crate::forecast::shards::Granularity;
 use crate::forecast::usage::{Fit, span};
 use crate::format::slot::SLOTS;
+use crate::layout::Template;
 use crate::model::{Census, Cohort};
 use crate::target::Target;
 use std::collections::BTreeMap;
@@ -54,7 +55,7 @@ pub struct Forecast<'a> {
 fn censuses(outlook: &Outlook<'_>) -> [Census; Scenario::ALL.len()] {
     let mut censuses = Scenario::ALL.map(|_| Census::new(&outlook.survey.limits));
     let scenarios = if outlook.is_known() { &Scenario::ALL[..1] } else { &Scenario::ALL };
-    outlook.each_cohort(scenarios, |index, cohort| censuses[index].add(cohort));
+    outlook.each_cohort(scenarios, |index, _, cohort| censuses[index].add(cohort));
     let likely = censuses[0].clone();
     censuses[scenarios.len()..].fill(likely);
     censuses
@@ -159,9 +160,9 @@ impl<'a> Forecaster<'a> {
 }
 
 impl Forecast<'_> {
-    /// Calls `each` with one copy of the likely keys.
-    pub fn each_cohort(&self, mut each: impl FnMut(&Cohort)) {
-        self.outlook.each_cohort(&[Scenario::LIKELY], |_, cohort| each(cohort));
+    /// Calls `each` with one copy of the likely keys, and the template of their names.
+    pub fn each_cohort(&self, mut each: impl FnMut(&Template, &Cohort)) {
+        self.outlook.each_cohort(&[Scenario::LIKELY], |_, key, cohort| each(key, cohort));
     }
 
     /// The fewest shards whose fullest keeps the top of its range within `budget` on every target.
@@ -176,7 +177,7 @@ impl Forecast<'_> {
 
     fn granularity(&self, copies: f64) -> Granularity {
         let (mut sizes, mut total, mut squares) = (Histogram::default(), 0.0, 0.0);
-        self.each_cohort(|cohort| {
+        self.each_cohort(|_, cohort| {
             let bytes = cohort.text_bytes();
             sizes.add(bytes, cohort.keys);
             total += copies * cohort.keys * bytes as f64;

@@ -5,6 +5,7 @@ use super::frequencies::Guess;
 use super::growth::{Growth, Scenario};
 use super::survey::Survey;
 use crate::data::value::ValueType;
+use crate::layout::Template;
 use crate::model::Cohort;
 use std::cell::LazyCell;
 use std::rc::Rc;
@@ -44,9 +45,9 @@ impl<'a> Outlook<'a> {
         self.stretch <= 1.0
     }
 
-    /// Calls `each` with the keys under each of `scenarios`, and that one's index. It holds the bundles of
+    /// Calls `each` with the keys under each of `scenarios`, that one's index and their template. It holds the bundles of
     /// one family at a time and no keys, so its memory does not grow with the layouts.
-    pub fn each_cohort(&self, scenarios: &[Scenario], mut each: impl FnMut(usize, &Cohort)) {
+    pub fn each_cohort(&self, scenarios: &[Scenario], mut each: impl FnMut(usize, &Template, &Cohort)) {
         let Survey { families, specimens, limits, expiry, .. } = self.survey;
         // Any column that ascends is taken to count on if the sample is the head of the data.
         let all_count = |&scenario: &Scenario| {
@@ -68,7 +69,7 @@ impl<'a> Outlook<'a> {
                 let own_share = seen.ttl_share[usize::from(scenario.guess == Guess::High)];
                 let ttl_share = if expiry.lifetime.is_some() { 1.0 } else { own_share };
                 bundles.make_keys(&sizes, repeats, scenario.guess, |key_len, shape, keys| {
-                    each(index, &Cohort::new(key_len, shape, keys, ttl_share));
+                    each(index, &seen.family.key, &Cohort::new(key_len, shape, keys, ttl_share));
                 });
             }
         }

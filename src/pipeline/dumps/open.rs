@@ -102,6 +102,11 @@ impl Dumps {
         self.origins.iter().any(|origin| origin.role == Role::Old)
     }
 
+    /// Whether any of them is not just for comparison.
+    pub fn give_keys(&self) -> bool {
+        self.origins.iter().any(|origin| origin.role != Role::Old)
+    }
+
     /// Whether the job is one dump and nothing else, so that no two keys have to meet.
     pub fn is_one_input(&self) -> bool {
         matches!(self.origins[..], [Origin { role: Role::Input, .. }])
