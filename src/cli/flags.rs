@@ -185,7 +185,8 @@ impl JobFlags {
 /// What to take from dumps.
 #[derive(clap::Args)]
 pub struct DumpFlags {
-    /// Take only the keys that match this pattern, such as 'user:*'; may be repeated
+    /// Take only a dump's keys that match this pattern, such as 'user:*'; may be repeated. For `load --sync`, `--swap` and
+    /// `verify`, these keys on the server are to be the job's
     #[arg(long = "match", help_heading = "Dumps", value_name = "GLOB")]
     r#match: Vec<String>,
     /// Leave the keys that match this pattern; may be repeated

@@ -1,7 +1,7 @@
 use crate::console::{Console, Outcome};
 use crate::flags::{CapacityFlags, CountedShardFlags, JobFlags};
 use rdbforge::live::Options;
-use rdbforge::{Count, Duration};
+use rdbforge::{Count, Duration, MaxDelete};
 use std::path::PathBuf;
 
 /// Send the data to a running server or cluster
@@ -15,11 +15,26 @@ pub struct Args {
     #[command(flatten)]
     connection: ConnectionFlags,
     /// Swap each key whole instead of merging into it
-    #[arg(long, help_heading = "Loading")]
+    #[arg(long, help_heading = "Loading", group = "mode")]
     replace: bool,
     /// Add to counters, lists, streams and appended strings that exist already, which is refused otherwise
-    #[arg(long, help_heading = "Loading", conflicts_with = "replace")]
+    #[arg(long, help_heading = "Loading", group = "mode")]
     merge: bool,
+    /// Make the keys that --match exactly the job's: write what differs, and delete what is gone
+    #[arg(long, help_heading = "Refreshing", group = "mode")]
+    sync: bool,
+    /// Fill an empty database, check it, and switch it with the one whose keys all --match; for a standalone server
+    #[arg(long, help_heading = "Refreshing", group = "mode")]
+    swap: bool,
+    /// Send only what turns this dump's data, which the server holds, into the job's
+    #[arg(long, help_heading = "Refreshing", group = "mode", value_name = "DUMP")]
+    since: Option<PathBuf>,
+    /// Refuse, before any write, to delete more of the matching keys, or of their entries [default: 20%]
+    #[arg(long, help_heading = "Refreshing", value_name = "N|P%")]
+    max_delete: Option<MaxDelete>,
+    /// Say what would change, and write nothing
+    #[arg(long, help_heading = "Loading")]
+    dry_run: bool,
     /// Load even if the estimate exceeds a server's free maxmemory, as when it already holds these keys
     #[arg(long, help_heading = "Loading")]
     no_memory_check: bool,
@@ -32,12 +47,15 @@ pub struct Args {
 impl Args {
     pub fn run(self, console: &Console) -> Outcome {
         let mut job = self.job.job()?;
-        if self.replace || self.merge {
-            (job.replace, job.merge) = (self.replace, self.merge);
+        if self.replace || self.merge || self.sync || self.swap || self.since.is_some() {
+            (job.replace, job.merge, job.sync, job.swap) = (self.replace, self.merge, self.sync, self.swap);
+            job.since = self.since;
         }
+        job.max_delete = self.max_delete.or(job.max_delete);
         self.shards.apply(&mut job);
         self.capacity.apply(&mut job);
-        let options = Options { no_memory_check: self.no_memory_check, ..self.connection.options() };
+        let options =
+            Options { no_memory_check: self.no_memory_check, dry_run: self.dry_run, ..self.connection.options() };
         let loaded = console.watch(|control| rdbforge::live::load(&job, &options, control))?;
         console.conclude(&loaded, &loaded.report.failed_checks)
     }

@@ -67,6 +67,16 @@ impl Changes {
         limit.check(keys, Loss { removed: self.entries.removed, before: self.entries.before() })
     }
 
+    /// The same, where what is added makes up for what is removed.
+    pub(crate) fn check_shrinkage(&self, limit: MaxDelete) -> Result<()> {
+        let net = |removed: u64, added, before| Loss { removed: removed.saturating_sub(added), before };
+        let entries = &self.entries;
+        limit.check(
+            net(self.removed, self.added, self.keys_before()),
+            net(entries.removed, entries.added, entries.before()),
+        )
+    }
+
     pub(crate) fn count_added(&mut self, new: &Key<'_>) {
         self.added += 1;
         self.entries.added += new.shape.entries;
@@ -77,7 +87,7 @@ impl Changes {
         self.entries.removed += old.shape.entries;
     }
 
-    pub(super) fn count_compared(&mut self, is_same: bool, entries: &EntryCounts) {
+    pub(crate) fn count_compared(&mut self, is_same: bool, entries: &EntryCounts) {
         self.unchanged += u64::from(is_same);
         self.changed += u64::from(!is_same);
         self.entries.merge(entries);

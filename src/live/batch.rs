@@ -126,6 +126,11 @@ impl<'a> Filling<'a> {
         Self { cost, entries: u64::MAX, temp_dir: &setup.resources.temp_dir }
     }
 
+    #[inline]
+    pub fn is_full<T>(&self, batch: &Batch<T>) -> bool {
+        batch.cost() >= self.cost || batch.entries > self.entries
+    }
+
     /// Where the requests for the key at `place` go. `post` takes a full batch, and leaves it empty.
     #[inline(always)]
     pub fn outbox<T>(self, batch: &'a mut Batch<T>, place: Place<'a>, post: &'a mut Post<'a, T>) -> Outbox<'a, T> {
@@ -185,11 +190,7 @@ impl<T> Outbox<'_, T> {
         batch.push(self.place, !std::mem::replace(&mut self.is_begun, true), detail);
         batch.items.last_mut().expect("one was pushed").held = self.held.take();
         batch.entries += entries;
-        if batch.cost() >= self.filling.cost || batch.entries > self.filling.entries {
-            self.end_batch()
-        } else {
-            Ok(())
-        }
+        if self.filling.is_full(batch) { self.end_batch() } else { Ok(()) }
     }
 
     /// What is pushed after this is sent only when all that came before has been answered.

@@ -114,6 +114,13 @@ impl<'a> Connection<'a> {
         Ok(())
     }
 
+    /// The same, and says whether it could.
+    pub fn try_select(&mut self, database: u32) -> RedisResult<bool> {
+        let is_selected = self.ask::<Value>(("SELECT", database))?.is_some();
+        self.database = if is_selected { database } else { self.database };
+        Ok(is_selected)
+    }
+
     /// Whether the server's mode is `standalone`, `cluster` or `sentinel`.
     pub fn is_in_mode(&self, mode: &str) -> bool {
         self.greeting.get("mode").as_deref() == Some(mode)

@@ -12,7 +12,8 @@ use crate::base::control::Control;
 use crate::base::error::{Error, Result};
 use crate::base::units::Moment;
 use crate::job::{self, Checks, Job, Output, OutputFormat};
-use crate::pipeline::Setup;
+use crate::measure::Meter;
+use crate::pipeline::{Dataset, Setup};
 use crate::report::{MemoryReport, Report, Usage};
 use crate::target::{Server, Target};
 
@@ -56,6 +57,8 @@ impl<'a> LiveDeployment<'a> {
         let facts = topology.masters.iter().enumerate().map(survey).collect::<Result<Vec<_>>>()?;
 
         stated.config.cluster_enabled = topology.is_cluster;
+        // The servers are asked for each database that the job turns out to need.
+        stated.config.databases = Some(u64::MAX);
         let servers: Vec<_> = facts.iter().map(|facts| facts.server(&stated)).collect();
         let server = Server {
             saved_by: None,
@@ -67,8 +70,7 @@ impl<'a> LiveDeployment<'a> {
             let restores = facts.iter().all(|facts| facts.takes_restore);
             output.format = if restores { OutputFormat::Restore } else { OutputFormat::Resp };
         }
-        // The endpoints select the database.
-        let found = job::Deployment::known(server, topology.sharding.clone(), None);
+        let found = job::Deployment::known(server, topology.sharding.clone(), named_database(job, options)?);
         let setup = Setup::with_parts(job, found, output, checks, control)?;
 
         let mut unchecked = Vec::new();
@@ -79,6 +81,44 @@ impl<'a> LiveDeployment<'a> {
             unchecked.push("the memory of each master, as CLUSTER SLOTS is refused".into());
         }
         Ok(Self { setup, topology, facts, servers, unchecked, rules })
+    }
+
+    /// Reads all of the job's input, and fails if the servers have no place for some of it, or `format` no way there.
+    pub fn read(&self, format: OutputFormat) -> Result<(Dataset<'_>, Report)> {
+        let mut meter = Meter::new(&self.setup)?;
+        let mut dataset = meter.ingest(&mut *self.setup.open()?)?;
+        dataset.check_held(format)?;
+        for (mut router, db) in self
+            .databases()
+            .into_iter()
+            .filter(|&db| db > 0)
+            .flat_map(|db| self.routers().map(move |router| (router, db)))
+        {
+            if !router.links[0].with(|connection| connection.try_select(db))? {
+                return Err(Error::server(format!(
+                    "the job has keys in database {db}, which {} lacks or refuses",
+                    router.master()
+                ))
+                .with_hint(format!("take one database at a time, as in --from-db {db} --db 0")));
+            }
+        }
+        meter.measure(&dataset).map(|report| (dataset, report))
+    }
+
+    /// Those that the job's keys name, once its input has been read.
+    pub fn databases(&self) -> Vec<u32> {
+        let of_dumps = self.setup.inventory().map(|inventory| Vec::from_iter(inventory.databases.iter().copied()));
+        of_dumps.filter(|all| !all.is_empty()).unwrap_or_else(|| vec![self.setup.deployment.db.unwrap_or(0)])
+    }
+
+    /// Whether no master says that it would refuse this command, which names no key.
+    pub fn allows(&self, words: &[&str]) -> bool {
+        self.topology.masters.iter().all(|master| allows(master, self.rules, words))
+    }
+
+    /// Two rounds of [`routers`](Self::routers), so that a master has requests while replies are being compared.
+    pub fn readers(&self) -> impl Iterator<Item = Router<'a>> {
+        self.routers().chain(self.routers())
     }
 
     /// One for each shard, not yet connected.
@@ -125,9 +165,20 @@ impl<'a> LiveDeployment<'a> {
     }
 }
 
+/// The database that `--db` or every URL names. Where URLs differ in that, each endpoint selects its own.
+fn named_database(job: &Job, options: &Options) -> Result<Option<u32>> {
+    let named = urls(job, options).iter().map(|url| job::deployment::agreed_database(job.db, Some(url)));
+    let named = named.collect::<Result<Vec<_>>>()?;
+    Ok(named[0].filter(|_| named.iter().all(|db| *db == named[0])))
+}
+
+fn urls<'a>(job: &'a Job, options: &'a Options) -> &'a [String] {
+    if options.urls.is_empty() { job.url.as_slice() } else { &options.urls }
+}
+
 fn seeds(job: &Job, options: &Options) -> Result<Vec<Endpoint>> {
     let is_url = |input: &std::path::PathBuf| redis::parse_redis_url(&input.to_string_lossy()).is_some();
-    let urls = if options.urls.is_empty() { job.url.as_slice() } else { &options.urls };
+    let urls = urls(job, options);
     if job.all_inputs().any(is_url) {
         return Err(Error::job("one of the inputs is the URL of a server").with_hint(if urls.is_empty() {
             "put --url before it"

@@ -90,6 +90,11 @@ impl Endpoint {
         Some(Address { host: host.clone(), port: *port })
     }
 
+    /// Where a key of the job's database `db` goes. A job that names none has its keys in 0.
+    pub fn database_for(&self, db: u32) -> u32 {
+        if db == 0 { self.database } else { db }
+    }
+
     pub fn is_same_server(&self, other: &Self) -> bool {
         self.info.addr() == other.info.addr()
     }

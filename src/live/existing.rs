@@ -11,17 +11,23 @@ use crate::data::value::ValueType;
 use crate::format::resp;
 use crate::format::stream::{Id, Message};
 use crate::output::commands::{harm_of_repeating, length_command};
-use crate::pipeline::Dataset;
+use crate::pipeline::{Dataset, Setup};
 use redis::Value;
 
 const CHOICE: &str = "add --replace to swap each key whole, or --merge to add to what is there";
 
+/// What a second merge of the job would do, as words that follow "would". `None` if it changes nothing.
+pub fn harm_of_loading_twice(setup: &Setup) -> Option<String> {
+    harm_of_repeating(setup.layouts())
+        .or_else(|| setup.dumps.as_ref().map(|_| "add to any lists and streams twice".into()))
+}
+
 /// Fails if a counter, list, stream or appended string exists already, unless the job says what to do
 /// about that. Even a merge fails if a stream is already past the job's first id.
 pub fn check_existing(deployment: &LiveDeployment<'_>, dataset: &Dataset<'_>, rate: Option<Count>) -> Result<()> {
-    let (output, layouts) = (&deployment.setup.output, || deployment.setup.layouts());
-    let has_streams = layouts().any(|layout| layout.value_type() == ValueType::Stream);
-    if output.replace || if output.merge { !has_streams } else { harm_of_repeating(layouts()).is_none() } {
+    let (setup, output) = (&deployment.setup, &deployment.setup.output);
+    let has_streams = setup.dumps.is_some() || setup.layouts().any(|layout| layout.value_type() == ValueType::Stream);
+    if output.replace || if output.merge { !has_streams } else { harm_of_loading_twice(setup).is_none() } {
         return Ok(());
     }
     let mut lines: Vec<_> = deployment.routers().map(Looking).collect();

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 /// Milliseconds by which a moment may be off when it is worked out from the time that is left.
-const CLOCK_SLACK: u64 = 1000;
+pub const CLOCK_SLACK: u64 = 1000;
 /// The longest pause between two writes of one load, in seconds.
 const LONGEST_PAUSE: u64 = 10;
 /// The most seconds that are told apart. A key in any further one is no evidence, and has no excuse.

@@ -40,7 +40,7 @@ impl<'a> Place<'a> {
 pub struct HeldKey {
     pub shape: Shape,
     pub expiry: Option<Lifetime>,
-    shard: usize,
+    pub shard: usize,
     folds: Folds,
     /// One for each entry.
     records: Records,
@@ -58,11 +58,11 @@ enum Records {
 #[derive(Default)]
 pub struct HeldExtras {
     /// How many fields have a TTL, and the earliest and latest. Each record has its own.
-    field_expiries: Option<(u64, Moment, Moment)>,
+    pub field_expiries: Option<(u64, Moment, Moment)>,
     pub stream: Option<StreamState>,
     pub opaque: Option<String>,
     /// The type id, whether it is Valkey's, and the bytes of an opaque value.
-    saved: Option<(u8, bool, Vec<u8>)>,
+    pub saved: Option<(u8, bool, Vec<u8>)>,
 }
 
 /// Whether a key has more than its entries and its expiry, as only one from a dump can.

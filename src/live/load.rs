@@ -1,143 +1,225 @@
 //! `load`: a job's data into a running server or cluster.
 
+use super::arrivals::with_arrivals;
 use super::deployment::LiveDeployment;
 use super::dispatch::dispatch_with_expired;
+use super::estimates::Estimates;
 use super::existing::{check_buckets, check_existing};
+use super::functions;
+use super::mode::{Mode, check_filter_is_used};
 use super::options::Options;
 use super::outcome::{Loaded, ServerMemory};
+use super::refresh::{Patches, Purpose, Swap, patch_since, survey};
 use super::restoring::Loader;
-use super::room::check_room;
+use super::room::{check_room, check_room_for_patches};
 use super::send::Sending;
+use super::verify::{Inspection, inspect};
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
-use crate::base::units::Count;
+use crate::compare::Changes;
 use crate::data::action::Fold;
 use crate::data::value::ValueType;
-use crate::job::{self, Checks, Job, Output};
+use crate::job::dumps::KeyFilter;
+use crate::job::{Checks, Job, Output};
 use crate::layout::Layout;
-use crate::measure::{Meter, measure};
-use crate::output::commands::harm_of_repeating;
-use crate::pipeline::{Dataset, Setup};
+use crate::pipeline::Dataset;
 use crate::report::{Page, Report};
-use crate::target::Server;
 
 /// Sends the job's data to the servers, merging into existing keys unless the job has `replace`.
 /// A counter, list, stream or appended string that exists already is refused unless the job has `replace`
 /// or `merge`, and a `replace` that would delete most ids of the buckets that it swaps unless it has `force`.
-///
 /// A key that has expired in the input is deleted.
+///
+/// With `sync`, `swap` or `since`, keys and entries that are not the job's are deleted too, up to `max_delete`.
 ///
 /// Nothing is sent until all input has been read and found to fit, nor if the report has failed
 /// checks. An error after that says how many keys arrived.
 pub fn load(job: &Job, options: &Options, control: &Control) -> Result<Loaded> {
+    let mode = Mode::of(job)?;
     // A job file may also describe a build or a sample, but a load sends all of its input.
-    let output = Output { path: None, ..Output::of(job)? };
+    let output = Output { path: None, replace: mode != Mode::Plain, ..Output::of(job)? };
     let checks = Checks { project: None, ..Checks::of(job)? };
+    // A swap clears up after a job that was cancelled, so its own connection is not.
+    let (filter, steady) = (job.key_filter(), Control::default());
     let deployment = LiveDeployment::find(job, output, checks, options, control, true)?;
     let setup = &deployment.setup;
     check_transactions(&deployment)?;
-    let page = Page::new(&setup.output)?;
-    let (dataset, report) = measure(setup, &mut *setup.open()?)?;
-
-    if report.failed_checks.is_empty() {
-        check_existing(&deployment, &dataset, options.rate)?;
+    if mode == Mode::Swap {
+        Swap::check_servers(&deployment)?;
     }
-    let estimates = Estimates::new(job, &deployment, &dataset, &report)?;
-    let loader = Loader::new(&deployment);
+    let page = Page::new(&setup.output)?;
+    let (dataset, mut report) = deployment.read(setup.output.format)?;
+    if matches!(mode, Mode::Plain | Mode::Replace) {
+        check_filter_is_used(job, setup, &report, "add --sync to delete the matching keys that are not the job's")?;
+    }
+
+    let is_wanted = report.failed_checks.is_empty();
+    if is_wanted {
+        check_existing(&deployment, &dataset, options.rate)?;
+        functions::check_allowed(&deployment)?;
+    }
+    let swap = is_wanted && mode == Mode::Swap;
+    let swap = swap.then(|| Swap::prepare(&deployment, &filter, &steady, options.dry_run)).transpose()?;
+    let (estimates, loader) = (Estimates::new(job, &deployment, &dataset, &report)?, Loader::new(&deployment));
     let line = |(shard, router)| Sending::new(router, shard, setup, &loader, options.retries());
     let mut lines: Vec<_> = deployment.routers().enumerate().map(line).collect();
     let before = estimates.memory(&mut lines)?;
-    let mut unchecked = deployment.unchecked.clone();
-    if !report.failed_checks.is_empty() {
-        page.publish(&report, &[])?;
-        return Ok(Loaded { report, loaded_keys: 0, reconnections: 0, servers: before, unchecked });
-    }
-    // A load of all the data is spared the extra pass.
-    let is_small = |server: &ServerMemory| server.used_bytes.is_none_or(|used| used > 2 * server.estimated_bytes);
-    if job.replace && !job.force && before.iter().any(is_small) {
-        check_buckets(&deployment, &dataset, options.rate)?;
-    }
-    if !options.no_memory_check {
-        check_room(&dataset, &loader, &before, &mut lines)?;
-    }
-    check_alive(&deployment)?;
+    let mut loading =
+        Loading { options, mode, deployment: &deployment, dataset: &dataset, loader: &loader, lines, before };
 
-    let sent = dispatch_with_expired(
-        &dataset,
-        "loading",
-        options.rate,
-        &mut lines,
-        |key, outbox| loader.write(key, outbox),
-        |key, outbox| loader.commands.delete(key, outbox),
-    );
-    let after = sent
-        .and_then(|()| check_alive(&deployment))
-        // One master may have finished long before another.
-        .and_then(|()| lines.iter_mut().try_for_each(Sending::check_masters))
-        .and_then(|()| deployment.check_sentinels())
-        .and_then(|()| estimates.memory(&mut lines))
-        .map_err(|error| with_arrivals(error, &deployment, &lines, &before))?;
+    let mut after = None;
+    if is_wanted {
+        let has_limit = loading.before.iter().any(|server| server.free_bytes.is_some());
+        let patches = Patches::new(&deployment, &loader, has_limit && !options.no_memory_check);
+        report.changes = loading.check(&filter, &patches)?;
+        if !options.dry_run {
+            match swap {
+                Some(swap) => loading.swap(swap, &report)?,
+                None => loading.send(&patches)?,
+            }
+            functions::load(&deployment)?;
+            after = Some(estimates.memory(&mut loading.lines)?);
+        }
+    }
     // Only now, so that the page of a load that fails is not in the way of the next try.
     page.publish(&report, &[])?;
-
-    if before.iter().any(|server| server.used_bytes.is_none()) && !deployment.topology.is_partial() {
-        unchecked
-            .push("free memory, evictions and restarts, as INFO is refused; `rdbforge verify` finds lost keys".into());
-    }
-    if lines.iter().any(|line| line.is_blind) {
-        unchecked.push("the type and contents of keys before they were written, as the user may not read them".into());
-    }
-    for line in lines.iter().filter(|line| !line.is_replicated) {
-        unchecked.push(format!(
-            "whether the replicas of {} have the keys, as not all have confirmed them yet",
-            line.router.master()
-        ));
-    }
-    let servers = after
-        .into_iter()
-        .zip(before)
-        .map(|(after, before)| ServerMemory { used_before_bytes: before.used_bytes, ..after });
-    Ok(Loaded {
-        report,
-        loaded_keys: lines.iter().map(|line| line.whole).sum(),
-        reconnections: lines.iter().flat_map(|line| &line.router.links).map(|link| link.reconnections).sum(),
-        servers: servers.collect(),
-        unchecked,
-    })
+    Ok(loading.conclude(report, after))
 }
 
-/// What each master needs. A master that is not what the job's report assumes, as in a cluster that is
-/// being upgraded, gets an estimate of its own.
-struct Estimates<'a> {
+/// A load whose input has been read.
+struct Loading<'a> {
+    options: &'a Options,
+    mode: Mode,
     deployment: &'a LiveDeployment<'a>,
-    /// For each kind of server. The first is the job's.
-    reports: Vec<(Server, Report)>,
+    dataset: &'a Dataset<'a>,
+    loader: &'a Loader,
+    /// One for each master, as is its memory before the load.
+    lines: Vec<Sending<'a>>,
+    before: Vec<ServerMemory>,
 }
 
-impl<'a> Estimates<'a> {
-    fn new(job: &Job, deployment: &'a LiveDeployment<'a>, dataset: &Dataset<'_>, report: &Report) -> Result<Self> {
-        let job::Deployment { server, sharding, .. } = &deployment.setup.deployment;
-        let mut reports = vec![(server.clone(), report.clone())];
-        for server in &deployment.servers {
-            if reports.iter().any(|(known, _)| known.costs_as_much_as(server)) {
-                continue;
+impl Loading<'_> {
+    /// Fails if the load would delete too much or not fit. Returns what it changes, where that has been worked
+    /// out, and fills `patches` if it sends only those changes.
+    fn check(&mut self, filter: &KeyFilter, patches: &Patches<'_>) -> Result<Option<Changes>> {
+        let Self { options, mode, deployment, dataset, .. } = *self;
+        let (output, checks_room) = (&deployment.setup.output, !options.no_memory_check);
+        let compare = |purpose| survey(deployment, dataset, purpose, options.rate);
+        let changes = if mode.is_patch() {
+            let changes = match mode {
+                Mode::Since => patch_since(dataset, patches),
+                _ => compare(Purpose::Refresh(filter, Some(patches))),
+            }?;
+            changes.check_deletions(output.max_delete)?;
+            if checks_room {
+                check_room_for_patches(&patches.needs(), &self.before, &mut self.lines)?;
             }
-            let other = job::Deployment::known(server.clone(), sharding.clone(), None);
-            let output = Output { format: deployment.setup.output.format, ..Output::without_files(job)? };
-            let setup = Setup::with_parts(job, other, output, Checks::of_records(job), deployment.setup.control())?;
-            reports.push((server.clone(), Meter::new(&setup)?.measure(dataset)?));
-        }
-        Ok(Self { deployment, reports })
+            Some(changes)
+        } else {
+            // A load of all the data is spared the extra pass.
+            let is_small =
+                |server: &ServerMemory| server.used_bytes.is_none_or(|used| used > 2 * server.estimated_bytes);
+            if mode == Mode::Replace && !output.overwrite.force && self.before.iter().any(is_small) {
+                check_buckets(deployment, dataset, options.rate)?;
+            }
+            if checks_room {
+                check_room(dataset, self.loader, mode, &self.before, &mut self.lines)?;
+            }
+            if mode == Mode::Swap {
+                let changes = compare(Purpose::Refresh(filter, None))?;
+                changes.check_shrinkage(output.max_delete)?;
+                Some(changes)
+            } else {
+                options.dry_run.then(|| compare(Purpose::Load)).transpose()?
+            }
+        };
+        check_alive(deployment).map(|()| changes)
     }
 
-    fn memory(&self, lines: &mut [Sending<'_>]) -> Result<Vec<ServerMemory>> {
-        let of_line = |(shard, line): (usize, &mut Sending<'_>)| {
-            let server = &self.deployment.servers[shard];
-            let (_, report) =
-                self.reports.iter().find(|(known, _)| known.costs_as_much_as(server)).expect("each has one");
-            self.deployment.memory(shard, &mut line.router.links[0], report)
+    fn send(&mut self, patches: &Patches<'_>) -> Result<()> {
+        let (sent, keys) = match self.mode.is_patch() {
+            true => (patches.send(self.options.rate, &mut self.lines), patches.keys()),
+            false => (self.send_all(), self.before.iter().map(|server| server.keys).collect()),
         };
-        lines.iter_mut().enumerate().map(of_line).collect()
+        let sent = sent.and_then(|()| self.check_kept());
+        sent.map_err(|error| with_arrivals(error, &self.deployment.setup, self.mode, &self.lines, &keys))
+    }
+
+    fn send_all(&mut self) -> Result<()> {
+        let loader = self.loader;
+        dispatch_with_expired(
+            self.dataset,
+            "loading",
+            self.options.rate,
+            &mut self.lines,
+            |key, outbox| loader.write(key, outbox),
+            |key, outbox| loader.commands.delete(key, outbox),
+        )
+    }
+
+    /// Fails if the servers may have lost keys that they have confirmed.
+    fn check_kept(&mut self) -> Result<()> {
+        check_alive(self.deployment)?;
+        // One master may have finished long before another.
+        self.lines.iter_mut().try_for_each(Sending::check_masters)?;
+        self.deployment.check_sentinels()
+    }
+
+    fn swap(&mut self, mut swap: Swap<'_>, report: &Report) -> Result<()> {
+        let spare = swap.claim()?;
+        self.lines[0].router.database = Some(spare);
+        let switched = (self.send_all())
+            .and_then(|()| self.check_kept())
+            .and_then(|()| self.check_spare(spare, report))
+            .and_then(|()| self.check_kept())
+            .and_then(|()| swap.switch(spare, report.keys));
+        self.lines[0].is_replicated = swap.finish(spare, self.lines[0].begun, switched)?;
+        self.lines[0].check_masters()
+    }
+
+    fn check_spare(&self, spare: u32, report: &Report) -> Result<()> {
+        let inspection = Inspection { database: Some(spare), rate: self.options.rate, ..Inspection::default() };
+        match &inspect(self.deployment, self.dataset, report.clone(), inspection)?.differences[..] {
+            [first, ..] => {
+                Err(Error::server(format!("in the spare database {spare}, the key {} {}", first.key, first.detail)))
+            }
+            [] => Ok(()),
+        }
+    }
+
+    /// `after` is the memory of each master, if anything was to be sent.
+    fn conclude(self, report: Report, after: Option<Vec<ServerMemory>>) -> Loaded {
+        let Self { deployment, lines, before, .. } = self;
+        let mut unchecked = deployment.unchecked.clone();
+        if before.iter().any(|server| server.used_bytes.is_none()) && !deployment.topology.is_partial() {
+            unchecked.push(
+                "free memory, evictions and restarts, as INFO is refused; `rdbforge verify` finds lost keys".into(),
+            );
+        }
+        if lines.iter().any(|line| line.is_blind) {
+            unchecked
+                .push("the type and contents of keys before they were written, as the user may not read them".into());
+        }
+        for line in lines.iter().filter(|line| !line.is_replicated) {
+            let master = line.router.master();
+            unchecked
+                .push(format!("whether the replicas of {master} have the keys, as not all have confirmed them yet"));
+        }
+        if self.mode == Mode::Since {
+            unchecked.push("that the servers held the data of --since; `rdbforge verify` checks the result".into());
+        }
+        let with_before =
+            |(after, before): (_, &ServerMemory)| ServerMemory { used_before_bytes: before.used_bytes, ..after };
+        let servers = after.map(|after| after.into_iter().zip(&before).map(with_before).collect());
+        Loaded {
+            report,
+            dry_run: self.options.dry_run,
+            loaded_keys: lines.iter().map(|line| line.whole).sum(),
+            reconnections: lines.iter().flat_map(|line| &line.router.links).map(|link| link.reconnections).sum(),
+            servers: servers.unwrap_or(before),
+            unchecked,
+            mode: self.mode,
+        }
     }
 }
 
@@ -150,7 +232,8 @@ fn check_transactions(deployment: &LiveDeployment<'_>) -> Result<()> {
         (ValueType::String | ValueType::HyperLogLog, _) => false,
         (_, fold) => fold != Fold::Last || replaces || expires,
     };
-    if deployment.facts.iter().all(|facts| facts.has_transactions) || !setup.layouts().any(needs_them) {
+    let are_needed = setup.dumps.is_some() || setup.layouts().any(needs_them);
+    if deployment.facts.iter().all(|facts| facts.has_transactions) || !are_needed {
         return Ok(());
     }
     Err(Error::server("the server refuses MULTI or EXEC, which this job needs to keep its keys whole")
@@ -166,32 +249,4 @@ fn check_alive(deployment: &LiveDeployment<'_>) -> Result<()> {
         }
         _ => Ok(()),
     }
-}
-
-/// Adds to `error` what did and did not arrive, and how to go on.
-fn with_arrivals(
-    error: Error,
-    deployment: &LiveDeployment<'_>,
-    lines: &[Sending<'_>],
-    servers: &[ServerMemory],
-) -> Error {
-    let arrivals = lines.iter().zip(servers).map(|(line, server)| {
-        let [keys, whole, in_part, unsent] =
-            [server.keys, line.whole, line.begun - line.whole, server.keys - line.begun].map(Count);
-        format!("\n  {}: of {keys} keys, {whole} confirmed, {in_part} refused, incomplete or unconfirmed, {unsent} not sent", server.address)
-    });
-    let setup = &deployment.setup;
-    let may_have_added = !setup.output.replace && lines.iter().any(|line| line.begun > 0);
-    let again = match harm_of_repeating(setup.layouts()).filter(|_| may_have_added) {
-        Some(harm) if setup.output.merge => format!(
-            "do not simply load again: --merge would {harm}, and --replace would drop what the keys held before\n\
-             first put the keys back as they were, or use --replace with an input that has their older data too"
-        ),
-        Some(harm) => format!(
-            "load again with --replace, which swaps each of the job's keys whole, as --merge would {harm}; \
-             `rdbforge verify` shows what is there"
-        ),
-        None => "it is safe to load again; `rdbforge verify` shows what is there".into(),
-    };
-    error.amend(|message| format!("{message}{}", arrivals.collect::<String>())).and_hint(&again)
 }

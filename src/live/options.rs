@@ -32,6 +32,8 @@ pub struct Options {
     pub rate: Option<Count>,
     /// For `load`: send the data even if the estimate exceeds a server's free `maxmemory`.
     pub no_memory_check: bool,
+    /// For `load`: make every check and count what would change, and write nothing.
+    pub dry_run: bool,
     /// For `verify`: check only this many keys.
     pub sample: Option<Count>,
     /// For `verify`: keys may also hold what they held before a load merged into them.
@@ -55,6 +57,7 @@ impl fmt::Debug for Options {
             timeout,
             rate,
             no_memory_check,
+            dry_run,
             sample,
             merged,
             min_ttl,
@@ -69,6 +72,7 @@ impl fmt::Debug for Options {
             .field("timeout", timeout)
             .field("rate", rate)
             .field("no_memory_check", no_memory_check)
+            .field("dry_run", dry_run)
             .field("sample", sample)
             .field("merged", merged)
             .field("min_ttl", min_ttl)

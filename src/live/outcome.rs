@@ -1,5 +1,6 @@
 //! What `load` and `verify` tell their user.
 
+use super::mode::Mode;
 use crate::base::units::{Count, Duration, Size};
 use crate::report::{Report, counted};
 use serde::Serialize;
@@ -15,7 +16,10 @@ pub struct Loaded {
     /// The estimate, for the servers' own release and settings.
     #[serde(flatten)]
     pub report: Report,
-    /// Keys that the servers confirmed: all of them, or none if the report has failed checks.
+    /// Whether nothing was to be written. The report's `changes` say what would have changed.
+    pub dry_run: bool,
+    /// Keys that the servers confirmed: all of them, or for `sync` and `since` those that were written to. None if
+    /// the report has failed checks.
     pub loaded_keys: u64,
     /// How often a lost connection was made again.
     pub reconnections: u64,
@@ -23,6 +27,8 @@ pub struct Loaded {
     pub servers: Vec<ServerMemory>,
     /// What could not be checked, and why.
     pub unchecked: Vec<String>,
+    #[serde(skip)]
+    pub(super) mode: Mode,
 }
 
 /// The result of [`verify`](super::verify). A key counts once, under the first [`Fault`] that it has.
@@ -46,6 +52,9 @@ pub struct Verified {
     pub wrong_ttl: u64,
     /// Keys that have expired in the input and are still there. They are not among the checked keys.
     pub stale: u64,
+    /// Keys that `match` and are not the job's. `None` if the job has no pattern.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extra: Option<u64>,
     /// The least time left to any key that was looked at, in milliseconds. `None` if none expires.
     pub least_ttl_ms: Option<u64>,
     /// The first ten that were found.
@@ -83,6 +92,8 @@ pub enum Fault {
     Ttl,
     /// It has expired in the input, and still exists.
     Stale,
+    /// It matches the job's pattern, and is not one of its keys.
+    Extra,
 }
 
 /// One master's real memory beside the estimate. Real figures are `None` where it refuses `INFO`.
@@ -134,10 +145,17 @@ fn write_servers(
 impl fmt::Display for Loaded {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write_servers(f, &self.report, &self.servers, &self.unchecked)?;
-        match (counted(self.loaded_keys, "key"), self.reconnections) {
-            _ if !self.report.failed_checks.is_empty() => writeln!(f, "Nothing was loaded."),
-            (keys, 0) => writeln!(f, "Loaded {keys}."),
-            (keys, times) => writeln!(f, "Loaded {keys}, after {times} lost connection(s)."),
+        let (keys, removed) = (counted(self.loaded_keys, "key"), self.report.changes.map_or(0, |all| all.removed));
+        match self.mode {
+            _ if !self.report.failed_checks.is_empty() => write!(f, "Nothing was loaded"),
+            _ if self.dry_run => write!(f, "This was a dry run, so nothing was written"),
+            Mode::Plain | Mode::Replace => write!(f, "Loaded {keys}"),
+            Mode::Sync | Mode::Since => write!(f, "Wrote to {keys} and removed {}", Count(removed)),
+            Mode::Swap => write!(f, "Loaded {keys} into a spare database, checked them, and switched to them"),
+        }?;
+        match self.reconnections {
+            0 => writeln!(f, "."),
+            times => writeln!(f, ", after {times} lost connection(s)."),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use super::batch::Outbox;
 use super::expiry::Expiry;
+use super::fetch::{Clocks, ask_for_size};
+use super::held::has_extras;
 use crate::base::error::Result;
 use crate::data::action::{Action, Fold};
 use crate::data::key::Key;
@@ -12,7 +14,7 @@ use crate::data::value::{Entry, ValueType};
 use crate::format::resp;
 use crate::format::stream::Message;
 use crate::output::commands::length_command;
-use crate::target::steps::{COMMAND_ENTRIES, STEP_BYTES};
+use crate::target::steps::{COMMAND_ENTRIES, STEP_BYTES, fits_one_step};
 use std::ops::Range;
 
 /// More bytes than any HyperLogLog has.
@@ -27,6 +29,8 @@ pub struct ReadBack {
 }
 
 pub enum ExpectedReply {
+    /// The size of a key that is then read whole, if it is small. The batch has a copy of the job's.
+    Whole(Expiry),
     Type,
     /// The records at this place aside, the first of which is the key's entry number `first`.
     Entries {
@@ -43,6 +47,8 @@ pub enum ExpectedReply {
     /// Any whole number.
     Counter,
     Length(u64),
+    /// Any reply. The key has field TTLs, groups or a module's value, which these reads do not show.
+    Unseen,
     /// Always a key's last read.
     Expiry(Expiry),
     /// The only read of a key whose time has passed: the time that it has left.
@@ -53,13 +59,38 @@ pub enum ExpectedReply {
 pub struct Queries {
     /// Whether keys may hold more than the job's entries.
     pub merged: bool,
-    /// Whether the servers can give the moment of expiry, and not only the time that is left.
-    pub exact_expiry: bool,
+    pub clocks: Clocks,
 }
 
 impl Queries {
     pub fn write(self, key: &Key<'_>, out: &mut Outbox<'_, ReadBack>) -> Result<()> {
+        let is_small = fits_one_step(key.shape) && (key.shape.entries <= COMMAND_ENTRIES || has_extras(key));
+        if self.merged || !is_small {
+            return self.write_in_parts(key, out);
+        }
+        let expected = ExpectedReply::Whole(self.expiry(key, false));
+        ask_for_size(key, out, ReadBack { value_type: key.shape.value_type, expected })
+    }
+
+    fn expiry(self, key: &Key<'_>, may_be_older: bool) -> Expiry {
+        Expiry { lifetime: key.expiry, may_be_older, is_exact: self.clocks.is_exact(key.expiry) }
+    }
+
+    /// Reads what the job has, and so takes no longer if the server's key is large.
+    pub fn write_in_parts(self, key: &Key<'_>, out: &mut Outbox<'_, ReadBack>) -> Result<()> {
         let mut asking = Asking { key, out, merged: self.merged };
+        if has_extras(key) {
+            asking.about_key(b"EXISTS", ExpectedReply::Unseen)?;
+        }
+        let is_opaque = key.extras.is_some_and(|extras| extras.opaque.is_some());
+        let may_be_untouched = !is_opaque && self.write_contents(&mut asking)?;
+        let expiry = self.expiry(key, may_be_untouched || self.merged && key.expiry.is_none());
+        asking.about_key(self.clocks.command(key.expiry), ExpectedReply::Expiry(expiry))
+    }
+
+    /// Returns whether a merge may have left the key as it was.
+    fn write_contents(self, asking: &mut Asking<'_, '_>) -> Result<bool> {
+        let key = asking.key;
         asking.about_key(b"TYPE", ExpectedReply::Type)?;
         let (value_type, mut offset) = (key.shape.value_type, 0);
         let merged_by = |fold| self.merged && key.folds.contains(fold);
@@ -90,12 +121,7 @@ impl Queries {
                 }
             }
         }
-        let expiry = Expiry {
-            lifetime: key.expiry,
-            may_be_older: may_be_untouched || self.merged && key.expiry.is_none(),
-            is_exact: self.exact_expiry && matches!(key.expiry, Some(Lifetime::Until(_))),
-        };
-        asking.about_key(if expiry.is_exact { b"PEXPIRETIME" } else { b"PTTL" }, ExpectedReply::Expiry(expiry))
+        Ok(may_be_untouched)
     }
 
     pub fn write_expired(self, key: &Key<'_>, out: &mut Outbox<'_, ReadBack>) -> Result<()> {

@@ -5,6 +5,7 @@
 
 use super::batch::Outbox;
 use super::deployment::LiveDeployment;
+use super::held::has_extras;
 use crate::base::error::Result;
 use crate::data::action::Fold;
 use crate::data::key::Key;
@@ -62,6 +63,7 @@ impl Loader {
     fn encoder_for(&self, key: &Key<'_>) -> Option<&RestoreEncoder> {
         let shape = key.shape;
         let suits = match shape.value_type {
+            _ if has_extras(key) => true,
             ValueType::String => shape.values.bytes >= LONG_STRING,
             // Releases pack a longer string in different ways, and a stream has no plain form.
             ValueType::Stream => shape.fields.longest.max(shape.values.longest) <= listpack::MAX_PORTABLE_STRING,
@@ -74,15 +76,20 @@ impl Loader {
     #[inline]
     pub fn write(&self, key: &Key<'_>, out: &mut Outbox<'_, StepInfo>) -> Result<()> {
         let (master, replaces, shape) = (&self.masters[key.shard], self.commands.replace, key.shape);
-        let is_tried = !master.is_crowded.load(Relaxed) || xxh3_64(key.name).is_multiple_of(SAMPLED);
+        let is_tried = match has_extras(key) {
+            // Commands cannot say all of it.
+            true => !replaces,
+            false => !master.is_crowded.load(Relaxed) || xxh3_64(key.name).is_multiple_of(SAMPLED),
+        };
         let adds = !replaces && key.folds.accumulate();
         // What shows whether increments have arrived cannot show that for other writes too.
         let is_mixed = adds && key.folds.contains(Fold::Sum) && key.folds.only().is_none();
         let is_wanted = !is_mixed && (is_tried || replaces && master.has_transactions);
         let Some(encoder) = self.encoder_for(key).filter(|_| is_wanted) else { return self.commands.write(key, out) };
 
-        let (records, value_type, start) = (out.hold(key)?, shape.value_type, out.bytes().len());
-        let mut step = whole(key);
+        // There are no commands to fall back on for a module's value.
+        let records = if key.extras.is_some_and(|extras| extras.opaque.is_some()) { 0..0 } else { out.hold(key)? };
+        let (mut step, value_type, start) = (whole(key), shape.value_type, out.bytes().len());
         if adds && key.folds.contains(Fold::Sum) {
             step.effect = Effect::Adds(Increments { value_type, start: records.start, end: records.end });
         } else if adds {
@@ -104,7 +111,7 @@ impl Loader {
         out.end_step(step)
     }
 
-    /// For a job that replaces keys, and a key that is known not to exist. The steps need no copy of it.
+    /// For a job that replaces keys, and a key that does not exist or is a module's. The steps need no copy of it.
     pub fn write_new(&self, key: &Key<'_>, out: &mut impl Steps) -> Result<()> {
         let Some(encoder) = self.encoder_for(key) else { return self.commands.write(key, out) };
         encoder.write_command(key, true, out.bytes())?;

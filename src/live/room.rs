@@ -3,6 +3,7 @@
 use super::batch::Batch;
 use super::connection::Connection;
 use super::dispatch::{Line, dispatch_with_expired};
+use super::mode::Mode;
 use super::outcome::ServerMemory;
 use super::restoring::Loader;
 use super::send::Sending;
@@ -10,13 +11,30 @@ use crate::base::error::{Error, Result};
 use crate::base::units::Size;
 use crate::pipeline::Dataset;
 
+/// What a load asks of one master.
+#[derive(Clone, Copy)]
+pub struct Need {
+    /// The most by which its data grows.
+    pub bytes: u64,
+    pub sent_bytes: u64,
+}
+
 /// Fails if the keys and the replication backlog that they fill may not fit. `servers` go with `lines`.
 pub fn check_room(
     dataset: &Dataset<'_>,
     loader: &Loader,
+    mode: Mode,
     servers: &[ServerMemory],
     lines: &mut [Sending<'_>],
 ) -> Result<()> {
+    let check = |server: &ServerMemory, backlog_growth| {
+        check(server, server.estimated_peak_bytes, backlog_growth).map_err(|error| {
+            error.and_hint(match mode {
+                Mode::Swap => "--swap needs room for both copies, and --sync only for the difference",
+                _ => "if the server already holds most of these keys, use --sync, or add --no-memory-check",
+            })
+        })
+    };
     servers.iter().try_for_each(|server| check(server, 0))?;
     let unfilled = lines.iter_mut().map(unfilled_backlog).collect::<Result<Vec<_>>>()?;
     if servers.iter().zip(&unfilled).all(|(server, &unfilled)| check(server, unfilled).is_ok()) {
@@ -32,9 +50,21 @@ pub fn check_room(
         |key, outbox| loader.write(key, outbox),
         |key, outbox| loader.commands.delete(key, outbox),
     )?;
-    // Replicas get some commands in a longer form, such as an expiry as a moment.
-    let growth = unfilled.iter().zip(sent).map(|(&unfilled, Counting(bytes))| unfilled.min(bytes + bytes / 4));
+    let growth = unfilled.iter().zip(sent).map(|(&unfilled, Counting(bytes))| unfilled.min(replicated(bytes)));
     servers.iter().zip(growth).try_for_each(|(server, growth)| check(server, growth))
+}
+
+/// The same for a load that sends only what differs, and has these `needs`.
+pub fn check_room_for_patches(needs: &[Need], servers: &[ServerMemory], lines: &mut [Sending<'_>]) -> Result<()> {
+    let mut masters = needs.iter().zip(servers).zip(lines);
+    masters.try_for_each(|((need, server), line)| {
+        check(server, need.bytes, unfilled_backlog(line)?.min(replicated(need.sent_bytes)))
+    })
+}
+
+/// Replicas get some commands in a longer form, such as an expiry as a moment.
+fn replicated(sent_bytes: u64) -> u64 {
+    sent_bytes + sent_bytes / 4
 }
 
 /// By how much a master's replication backlog can still grow.
@@ -48,8 +78,8 @@ fn unfilled_backlog(line: &mut Sending<'_>) -> Result<u64> {
     Ok(size.saturating_sub(field("mem_replication_backlog")))
 }
 
-fn check(server: &ServerMemory, backlog_growth: u64) -> Result<()> {
-    let needed = server.estimated_peak_bytes + backlog_growth;
+fn check(server: &ServerMemory, growth: u64, backlog_growth: u64) -> Result<()> {
+    let needed = growth + backlog_growth;
     let Some(free) = server.free_bytes.filter(|&free| needed > free) else { return Ok(()) };
     let backlog = match backlog_growth {
         0 => String::new(),
@@ -61,10 +91,7 @@ fn check(server: &ServerMemory, backlog_growth: u64) -> Result<()> {
         Size(free),
         Size(needed)
     ))
-    .with_hint(
-        "raise maxmemory, or see whether `rdbforge plan` finds a smaller layout\n\
-         if the server already holds most of these keys, add --no-memory-check",
-    ))
+    .with_hint("raise maxmemory, or see whether `rdbforge plan` finds a smaller layout"))
 }
 
 /// A line that sends nothing, and counts the bytes.

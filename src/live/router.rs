@@ -3,10 +3,11 @@
 use super::batch::Batch;
 use super::connection::{Rules, is_passing, pause};
 use super::endpoint::Endpoint;
+use super::held::Place;
 use super::link::Link;
 use crate::base::error::{Error, Result, excerpt};
 use crate::shard::Address;
-use redis::{Connection, RedisResult, ServerError, Value};
+use redis::{Connection, FromRedisValue, RedisResult, ServerError, ToRedisArgs, Value};
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
@@ -76,9 +77,25 @@ impl<'a> Router<'a> {
         &self.links[0].endpoint
     }
 
-    /// The database in which requests that name `db` run.
-    pub fn database_for(&self, db: u32) -> u32 {
-        self.database.unwrap_or(if db == 0 { self.master().database } else { db })
+    /// The error for a reply about `key` that no server should give.
+    pub fn odd_reply(&self, key: &[u8]) -> Error {
+        Error::server(format!("{} gave a reply of the wrong kind about the key {}", self.master(), excerpt(key)))
+    }
+
+    /// What a reply to a read of `key` says. Fails if it is a refusal.
+    pub fn value<T: FromRedisValue>(&self, key: &[u8], reply: Reply) -> Result<T> {
+        match reply {
+            Reply::Done(value) => T::from_redis_value(value).map_err(|_| self.odd_reply(key)),
+            Reply::Refused(error) => Err(self.refusal(key, &error)),
+            Reply::Unsent | Reply::Lost => unreachable!("a repeatable request is sent until it has a reply"),
+        }
+    }
+
+    /// The same for a single command, which reads the key at `place`.
+    pub fn ask<T: FromRedisValue>(&mut self, place: Place<'_>, words: impl ToRedisArgs) -> Result<T> {
+        let (bytes, mut replies) = (&redis::Cmd::new().arg(words).get_packed_command(), Vec::new());
+        self.run(&[Request { bytes, commands: 1, slot: place.slot, db: place.db, is_repeatable: true }], &mut replies)?;
+        self.value(place.name, replies.remove(0))
     }
 
     /// The error for a command on `key` that a server refused.
@@ -87,6 +104,7 @@ impl<'a> Router<'a> {
         let failure = Error::server(format!("{} refused the key {}: {said}", self.master(), excerpt(key)));
         match error.code() {
             "WRONGTYPE" => failure.with_hint("the key exists with another type; --replace would swap it"),
+            "BUSYKEY" => failure.with_hint("nothing can be merged into a module's value; --replace would swap it"),
             "OOM" => failure.with_hint("raise maxmemory, or see whether `rdbforge plan` finds a smaller layout"),
             "NOPERM" => failure.with_hint("allow the user this command and this key"),
             "READONLY" => failure.with_hint("it has become a replica; give the URL of the new master"),
@@ -127,7 +145,7 @@ impl<'a> Router<'a> {
                 rounds.sort_by_key(db);
                 for round in rounds.chunk_by(|a, b| db(a) == db(b)) {
                     // Not in the pipeline, where the requests would run in another database if this failed.
-                    let database = self.database_for(db(&round[0]));
+                    let database = self.database.unwrap_or(self.master().database_for(db(&round[0])));
                     self.links[link].with(|connection| connection.select(database))?;
                     is_connected &= self.exchange(link, round, requests, replies, &mut again)?;
                 }

@@ -119,8 +119,9 @@ impl<'a> Sending<'a> {
 
     fn count_try(&mut self, item: &Item<StepInfo>, fate: Fate) {
         let (tried, declined) = &mut self.tries;
-        *tried += u64::from(item.is_held() && item.detail.commands == 1);
-        *declined += u64::from(fate == Fate::Declined);
+        let is_try = item.is_held() && item.detail.commands == 1;
+        *tried += u64::from(is_try);
+        *declined += u64::from(is_try && fate == Fate::Declined);
         if *tried == TRIES_TO_JUDGE {
             self.loader.note_tries(self.shard, std::mem::take(tried), std::mem::take(declined));
         }

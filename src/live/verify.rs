@@ -1,28 +1,36 @@
 //! `verify`: whether a running server or cluster holds a job's data.
 
-use super::compare::Comparing;
+use super::compare::{Comparing, Verifying};
 use super::connection::Connection;
 use super::deployment::LiveDeployment;
 use super::dispatch::dispatch_with_expired;
 use super::expiry::date_load;
+use super::fetch::Clocks;
+use super::functions;
+use super::mode::check_filter_is_used;
 use super::options::Options;
-use super::outcome::{DESCRIBED, Fault, Verified};
+use super::outcome::{DESCRIBED, Difference, Fault, Verified};
 use super::query::Queries;
+use super::roster::Roster;
+use super::router::Router;
 use crate::base::control::Control;
-use crate::base::error::{Error, Result};
-use crate::base::units::Count;
+use crate::base::error::{Error, Result, excerpt};
+use crate::base::units::{Count, Duration};
 use crate::data::action::Fold;
-use crate::job::{Checks, Job, Output};
-use crate::measure::measure;
-use crate::report::counted;
-use crate::target::Target;
+use crate::data::key::Key;
+use crate::job::dumps::KeyFilter;
+use crate::job::{Checks, Job, Output, OutputFormat};
+use crate::pipeline::Dataset;
+use crate::report::{Report, counted};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// Checks the type, contents and expiry of the job's keys with small reads, and changes nothing.
+/// Checks the type, contents and expiry of the job's keys with small reads, and changes nothing. If the job has
+/// `match`, other keys that match are differences too.
 ///
 /// Differences are no error: they are counted in the result, and are a failed check in its report.
 pub fn verify(job: &Job, options: &Options, control: &Control) -> Result<Verified> {
     // A job file may also hold a build's output and checks of capacity, which say nothing about what a server holds.
+    let job = &Job { since: None, ..job.clone() };
     let output = Output { rejects: job.rejects.clone(), ..Output::without_files(job)? };
     let deployment = LiveDeployment::find(job, output, Checks::of_records(job), options, control, false)?;
     let setup = &deployment.setup;
@@ -30,44 +38,96 @@ pub fn verify(job: &Job, options: &Options, control: &Control) -> Result<Verifie
         return Err(Error::job("--min-ttl is for keys that expire")
             .with_hint("add the job's --ttl or --expire-at, or its layouts that give an expiry"));
     }
-    let (dataset, mut report) = measure(setup, &mut *setup.open()?)?;
+    let (dataset, report) = deployment.read(OutputFormat::Restore)?;
+    if job.r#match.is_empty() {
+        check_filter_is_used(job, setup, &report, "add --match to look for keys that are not the job's")?;
+    }
+    let Options { sample, min_ttl, rate, .. } = *options;
+    let (merged, filter) = (options.merged || job.merge, (!job.r#match.is_empty()).then(|| job.key_filter()));
+    let inspection = Inspection { merged, filter, sample, min_ttl, rate, database: None };
+    let mut verified = inspect(&deployment, &dataset, report, inspection)?;
+    match functions::differences(&deployment)? {
+        Some(sentences) => verified.report.failed_checks.extend(sentences),
+        None => verified.unchecked.push("the dump's functions, as FUNCTION LIST is refused".into()),
+    }
+    Ok(verified)
+}
 
+/// How keys are checked. By default all are, and must be exactly the job's.
+#[derive(Default)]
+pub struct Inspection {
+    pub merged: bool,
+    /// For the keys that must all be the job's.
+    pub filter: Option<KeyFilter>,
+    pub sample: Option<Count>,
+    pub min_ttl: Option<Duration>,
+    pub rate: Option<Count>,
+    /// In place of the job's.
+    pub database: Option<u32>,
+}
+
+/// Checks the keys of a job whose input has been read.
+pub fn inspect(
+    deployment: &LiveDeployment<'_>,
+    dataset: &Dataset<'_>,
+    mut report: Report,
+    Inspection { merged, filter, sample, min_ttl, rate, database }: Inspection,
+) -> Result<Verified> {
     let mut unchecked = deployment.unchecked.clone();
-    let exact_expiry = deployment.facts.iter().all(|facts| facts.target.is_some_and(Target::tells_moment_of_expiry));
-    let merged = options.merged || job.merge;
-    if merged && setup.layouts().any(|layout| layout.command.fold == Fold::Sum) {
+    if merged && deployment.setup.layouts().any(|layout| layout.command.fold == Fold::Sum) {
         unchecked.push("the values of counters, as what they held before the merge is not known".into());
     }
-    let queries = Queries { merged, exact_expiry };
-    let size = options.sample.map_or(u64::MAX, |size| size.0);
+    let queries = Queries { merged, clocks: Clocks::of(deployment)? };
+    let size = sample.map_or(u64::MAX, |size| size.0);
     let [living, expired] =
         [report.keys, report.expired].map(|keys| EvenSample { size, keys, seen: AtomicU64::new(0) });
+    let roster = filter.map(|filter| Roster::new(deployment, filter)).transpose()?;
+    let enrol = |key: &Key<'_>| roster.iter().try_for_each(|roster| roster.add(key));
     let mut lines: Vec<_> =
-        deployment.routers().map(|router| Comparing::new(router, &deployment, merged, options.min_ttl)).collect();
+        deployment.readers().map(|router| Verifying::new(router, deployment, queries, min_ttl)).collect();
+    lines.iter_mut().for_each(|line| line.router.database = database);
     dispatch_with_expired(
-        &dataset,
+        dataset,
         "verifying",
-        options.rate,
+        rate,
         &mut lines,
-        |key, outbox| if living.takes_next() { queries.write(key, outbox) } else { Ok(()) },
-        |key, outbox| if !merged && expired.takes_next() { queries.write_expired(key, outbox) } else { Ok(()) },
+        |key, outbox| enrol(key).and_then(|()| if living.takes_next() { queries.write(key, outbox) } else { Ok(()) }),
+        // One that is looked for here is not also an extra.
+        |key, outbox| match !merged && expired.takes_next() {
+            true => enrol(key).and_then(|()| queries.write_expired(key, outbox)),
+            false => Ok(()),
+        },
     )?;
+    let (mut routers, mut lines): (Vec<_>, Vec<_>) =
+        lines.into_iter().map(|line| (line.router, line.comparing)).unzip();
+    routers.truncate(deployment.servers.len());
+    if let Some(roster) = &roster {
+        roster.each_extra(|shard, place| {
+            let detail = "matches, and is not one of the job's keys".into();
+            lines[shard].count(Difference { key: excerpt(place.name), fault: Fault::Extra, detail });
+            Ok(())
+        })?;
+    }
     deployment.check_sentinels()?;
-    settle_missing(&mut lines)?;
+    settle_missing(&mut lines, &mut routers)?;
+    if let keys @ 1.. = lines.iter().map(|line| line.checked_in_part).sum() {
+        let keys = counted(keys, "key");
+        unchecked
+            .push(format!("any field TTLs, consumer groups or module's value in {keys} that could not be read whole"));
+    }
     if lines.iter().any(|line| line.expiries.is_approximate) {
         unchecked.push("the moment of expiry to less than a second, which takes Redis 7.0 or Valkey".into());
     }
 
-    let memory =
-        |(shard, line): (usize, &mut Comparing<'_>)| deployment.memory(shard, &mut line.router.links[0], &report);
-    let servers = lines.iter_mut().enumerate().map(memory).collect::<Result<Vec<_>>>()?;
+    let memory = |(shard, router): (usize, &mut Router<'_>)| deployment.memory(shard, &mut router.links[0], &report);
+    let servers = routers.iter_mut().enumerate().map(memory).collect::<Result<Vec<_>>>()?;
     if servers.iter().any(|server| server.used_bytes.is_none()) && !deployment.topology.is_partial() {
         unchecked.push("the server's memory, as INFO is refused".into());
     }
     let checked_keys = lines.iter().map(|line| line.checked).sum();
     let count = |fault| lines.iter().filter_map(|line| line.faults.get(&fault)).sum::<u64>();
-    let [missing, wrong_type, wrong_contents, wrong_ttl, stale] =
-        [Fault::Missing, Fault::Type, Fault::Contents, Fault::Ttl, Fault::Stale].map(count);
+    let [missing, wrong_type, wrong_contents, wrong_ttl, stale, extra] =
+        [Fault::Missing, Fault::Type, Fault::Contents, Fault::Ttl, Fault::Stale, Fault::Extra].map(count);
     if let differing @ 1.. = missing + wrong_type + wrong_contents + wrong_ttl {
         let [differing, checked, missing, types, contents, ttls] =
             [differing, checked_keys, missing, wrong_type, wrong_contents, wrong_ttl].map(Count);
@@ -79,10 +139,13 @@ pub fn verify(job: &Job, options: &Options, control: &Control) -> Result<Verifie
         let keys = counted(stale, "key");
         report.failed_checks.push(format!("the server still holds {keys} whose time has passed in the input"));
     }
+    if extra > 0 {
+        report.failed_checks.push(format!("besides the job's, --match finds {}", counted(extra, "key")));
+    }
     let least_ttl_ms = lines.iter().filter_map(|line| line.expiries.least_ttl).min();
     let expired_keys = lines.iter().map(|line| line.expiries.expired).sum();
     if missing > 0 && missing + expired_keys == checked_keys {
-        report.failed_checks.push(point_to_database(&mut lines[0])?);
+        report.failed_checks.push(point_to_database(&mut routers[0], deployment.databases()[0])?);
     }
     let differences = lines.into_iter().flat_map(|line| line.differences).take(DESCRIBED).collect();
     Ok(Verified {
@@ -94,6 +157,7 @@ pub fn verify(job: &Job, options: &Options, control: &Control) -> Result<Verifie
         wrong_contents,
         wrong_ttl,
         stale,
+        extra: roster.map(|_| extra),
         least_ttl_ms,
         differences,
         servers,
@@ -102,25 +166,27 @@ pub fn verify(job: &Job, options: &Options, control: &Control) -> Result<Verifie
 }
 
 /// Decides whether the keys that are gone, and have a relative expiry, were lost or have expired.
-fn settle_missing(lines: &mut [Comparing<'_>]) -> Result<()> {
+/// `routers` has one for each master, and `lines` several rounds of that.
+fn settle_missing(lines: &mut [Comparing<'_>], routers: &mut [Router<'_>]) -> Result<()> {
     let loaded_at = date_load(lines.iter().map(|line| &line.expiries));
-    for line in lines {
-        let explained = line.expiries.explained_by(loaded_at);
-        let info = if explained > 0 { line.router.links[0].with(Connection::info)? } else { None };
+    let shards = routers.len();
+    for (shard, router) in routers.iter_mut().enumerate() {
+        let explained = lines[shard..].iter().step_by(shards).map(|line| line.expiries.explained_by(loaded_at)).sum();
+        let info = if explained > 0 { router.links[0].with(Connection::info)? } else { None };
         // A client that shortens all TTLs alike makes the load seem earlier, but expires nothing.
         let is_denied = info.is_some_and(|info| {
             let counts = ["expired_keys", "rdb_last_load_keys_expired"].map(|name| info.get::<u64>(name));
             counts.into_iter().flatten().sum::<u64>() < explained
         });
-        line.settle(loaded_at.filter(|_| !is_denied));
+        lines[shard..].iter_mut().step_by(shards).for_each(|line| line.settle(loaded_at.filter(|_| !is_denied)));
     }
     Ok(())
 }
 
-/// What to say when the line's database has none of the keys.
-fn point_to_database(line: &mut Comparing<'_>) -> Result<String> {
-    let database = line.router.links[0].endpoint.database;
-    let info = line.router.links[0].with(Connection::info)?;
+/// What to say when the job's database `db` has none of the keys.
+fn point_to_database(router: &mut Router<'_>, db: u32) -> Result<String> {
+    let database = router.master().database_for(db);
+    let info = router.links[0].with(Connection::info)?;
     let numbers = info.iter().flat_map(|info| info.keys()).filter_map(|name| name.strip_prefix("db")?.parse().ok());
     let advice = match numbers.filter(|&number: &u32| number != database).min() {
         Some(other) => format!("the server has keys in database {other}, which --db {other} checks"),

@@ -44,7 +44,7 @@ pub struct Report {
     pub keys_without_ttl: u64,
     /// Distinct fields, members, elements, messages and bits in the keys; a string or HyperLogLog counts as one.
     pub entries: u64,
-    /// With `--since`, how the keys differ from those of the old dump.
+    /// How the keys differ from those of the dump of `--since`, or from those that a refresh or dry run found on the servers.
     #[serde(flatten)]
     pub changes: Option<Changes>,
     /// The dumps that were read. A key of a dump counts as one record.

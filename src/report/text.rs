@@ -19,7 +19,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.summary())?;
         write_sentences(f, &self.input_notes)?;
-        self.changes.iter().try_for_each(|changes| write!(f, "\nSince the old dump\n{changes}"))?;
+        self.changes.iter().try_for_each(|changes| write!(f, "\nChanges\n{changes}"))?;
         write_sentences(f, self.unpriced_note())?;
         match self.leading() {
             Some((target, memory)) if f.alternate() => self.write_all_memory(f, target, memory)?,

@@ -5,6 +5,7 @@
 mod clients;
 mod cluster;
 mod command;
+pub mod days;
 mod kinds;
 mod memory;
 mod oracle;
