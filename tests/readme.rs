@@ -34,7 +34,7 @@ fn every_help_opens_with_an_example() {
     let workspace = Workspace::new();
     let help = workspace.run(&["--help"]).success().text();
     assert!(help.starts_with("Example"), "{help}");
-    for command in ["build", "estimate", "plan", "load", "verify", "lookup", "sample"] {
+    for command in ["build", "estimate", "plan", "load", "verify", "export", "lookup", "sample"] {
         let help = workspace.run(&[command, "--help"]).success().text();
         assert!(
             help.starts_with("Example")

@@ -4,7 +4,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rdbforge::live::{Loaded, Verified};
 use rdbforge::lookup::{Code, Lookup};
 use rdbforge::plan::Plan;
-use rdbforge::report::Diff;
+use rdbforge::report::{Diff, Exported};
 use rdbforge::{Control, Count, Report, quote};
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
@@ -107,6 +107,12 @@ impl Summary for Verified {
 }
 
 impl Summary for Diff {}
+
+impl Summary for Exported {
+    fn warnings(&self) -> Vec<String> {
+        self.warning().into_iter().collect()
+    }
+}
 
 impl Summary for Lookup {}
 

@@ -41,7 +41,7 @@ impl Given for bool {
 }
 
 /// One of `names`, read as a job file would read it.
-fn choice<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+pub fn choice<T: DeserializeOwned + Clone + Send + Sync + 'static>(
     names: impl IntoIterator<Item = &'static str>,
 ) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(names)
@@ -205,6 +205,7 @@ pub struct DumpFlags {
 
 impl DumpFlags {
     pub fn apply(self, job: &mut Job) {
+        job.patterns_may_be_unused &= self.r#match.is_empty() && self.exclude.is_empty();
         overlay!(job, self: r#match, exclude, from_db, on_conflict, drop);
     }
 }

@@ -5,6 +5,7 @@ mod build;
 mod console;
 mod diff;
 mod estimate;
+mod export;
 mod flags;
 mod load;
 mod lookup;
@@ -44,6 +45,7 @@ enum Command {
     Load(load::Args),
     Verify(verify::Args),
     Diff(diff::Args),
+    Export(export::Args),
     Lookup(lookup::Args),
     Sample(sample::Args),
     Manual(manual::Args),
@@ -71,6 +73,7 @@ fn main() -> ExitCode {
         Command::Load(args) => args.run(&console),
         Command::Verify(args) => args.run(&console),
         Command::Diff(args) => args.run(&console),
+        Command::Export(args) => args.run(&console),
         Command::Lookup(args) => args.run(&console),
         Command::Sample(args) => args.run(&console),
         Command::Manual(args) => args.run(Cli::command()),

@@ -22,10 +22,8 @@ pub fn diff(job: &Job, control: &Control) -> Result<Diff> {
         return Err(Error::job("a diff takes two dumps as its inputs, and no layout")
             .with_hint("to compare a job with a dump, build it first, or build it with --since"));
     };
-    let Job { r#match, exclude, from_db, on_conflict, drop, no_mmap, threads, memory, temp_dir, .. } = job.clone();
     let (inputs, since, min_records) = (vec![new.clone()], Some(old.clone()), Some(Count(0)));
-    let chosen = Job { r#match, exclude, from_db, on_conflict, drop, ..Job::default() };
-    let job = Job { inputs, since, min_records, no_mmap, threads, memory, temp_dir, ..chosen };
+    let job = Job { inputs, since, min_records, ..job.only_for_dumps() };
     let setup = Setup::new(&job, control).map_err(without_layout_advice)?;
     let dataset = setup.ingest(&mut *setup.open()?)?;
     let tallier = Tallier { resources: &setup.resources, scope: Scope::default(), examples: EXAMPLES };

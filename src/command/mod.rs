@@ -3,5 +3,6 @@
 pub mod build;
 pub mod diff;
 pub mod estimate;
+pub mod export;
 pub mod sample;
 pub mod table;

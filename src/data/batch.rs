@@ -208,6 +208,8 @@ pub struct Rows {
     pub pair_ends: Vec<u32>,
     /// The rows that the input itself found bad, at most one fault for each.
     pub faults: Vec<Fault>,
+    /// For input in which a line's number says little: adds to any fault what the row's [`Origin::raw`] tells.
+    pub explain: Option<fn(Fault, &[u8]) -> Fault>,
 }
 
 impl Rows {
@@ -222,6 +224,7 @@ impl Rows {
         self.pairs.clear();
         self.pair_ends.clear();
         self.faults.clear();
+        self.explain = None;
     }
 
     #[inline]

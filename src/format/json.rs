@@ -3,6 +3,7 @@
 //!
 //! What is rare is left to serde_json: undoing escapes, and saying what is wrong.
 
+use crate::base::copy::Buffer;
 use serde::Deserializer;
 use serde::de::{IgnoredAny, Visitor};
 use std::borrow::Cow;
@@ -114,10 +115,15 @@ fn below(word: u64, limit: u8) -> u64 {
     word.wrapping_sub(every(limit)) & !word
 }
 
+/// Marks the first byte that a string has to escape.
+#[inline(always)]
+fn special(word: u64) -> u64 {
+    below(word ^ every(b'"'), 1) | below(word ^ every(b'\\'), 1) | below(word, b' ')
+}
+
 /// The end of the string whose quote is at `at`, and whether it is free of escapes.
 #[inline(always)]
 fn string(text: &[u8], at: usize) -> Option<(usize, bool)> {
-    let special = |word| below(word ^ every(b'"'), 1) | below(word ^ every(b'\\'), 1) | below(word, b' ');
     let (mut at, mut plain) = (at + 1, true);
     loop {
         at = find(text, at, special);
@@ -182,6 +188,45 @@ pub fn put_string(text: &str, out: &mut impl std::io::Write) {
     serde_json::to_writer(out, text).expect("a buffer takes any bytes");
 }
 
+/// Whether `text` is ASCII that a string holds without escapes.
+#[inline(always)]
+pub fn is_plain(text: &[u8]) -> bool {
+    let marks = |word: u64| special(word) | word;
+    // Short text is made up to a word by repeating some of it.
+    let found = match (text.last_chunk(), text.first_chunk::<4>().zip(text.last_chunk::<4>()), text) {
+        (Some(last), ..) => {
+            let words = text.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+            words.fold(marks(u64::from_le_bytes(*last)), |found, word| found | marks(word))
+        }
+        (_, Some((low, high)), _) => {
+            marks(u64::from(u32::from_le_bytes(*low)) << 32 | u64::from(u32::from_le_bytes(*high)))
+        }
+        (.., []) => 0,
+        _ => marks(every(text[0]) << 16 | u64::from(text[text.len() / 2]) << 8 | u64::from(text[text.len() - 1])),
+    };
+    found & every(0x80) == 0
+}
+
+/// Appends `text` as it stands between the quotes of a string. It need not be whole characters, or UTF-8 at all.
+pub fn put_escaped(text: &[u8], out: &mut Buffer) {
+    let mut at = 0;
+    loop {
+        let end = find(text, at, special);
+        out.put(&text[at..end]);
+        match text.get(end) {
+            None => return,
+            Some(&mark @ (b'"' | b'\\')) => out.put(&[b'\\', mark]),
+            Some(b'\n') => out.put(br"\n"),
+            Some(b'\r') => out.put(br"\r"),
+            Some(b'\t') => out.put(br"\t"),
+            Some(&byte) => {
+                out.put(&[b'\\', b'u', b'0', b'0', b'0' + byte / 16, b"0123456789abcdef"[usize::from(byte % 16)]])
+            }
+        }
+        at = end + 1;
+    }
+}
+
 /// Appends a well-formed value without the white space between its parts.
 pub fn put_compact(value: &[u8], out: &mut Vec<u8>) {
     if !matches!(value, [b'{' | b'[', ..]) {
@@ -242,5 +287,24 @@ pub fn wording(cause: &serde_json::Error) -> String {
     match cause.line() {
         1 => format!("{what} at byte {}", cause.column()),
         line => format!("{what} in its line {line}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_byte_in_every_place_is_escaped_as_it_must_be() {
+        for (len, at) in (1..20).flat_map(|len| (0..len).map(move |at| (len, at))) {
+            for byte in 0..=u8::MAX {
+                let (mut text, mut out) = (vec![b'a'; len], Buffer::default());
+                text[at] = byte;
+                put_escaped(&text, &mut out);
+                let quoted = [b"\"", &out[..], b"\""].concat();
+                assert_eq!((string(&quoted, 0).unwrap().0, &*contents(&quoted)), (quoted.len(), &text[..]));
+                assert_eq!(is_plain(&text), byte.is_ascii() && *out == text, "{text:?}");
+            }
+        }
     }
 }

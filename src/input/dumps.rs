@@ -16,6 +16,7 @@ use std::sync::Arc;
 const MAX_BATCH: usize = 2 << 20;
 /// How dumps are named in a folder that may hold other files too.
 const ENDINGS: [&str; 3] = [".rdb", ".rdb.gz", ".rdb.zst"];
+const RECORD_ENDINGS: [&str; 7] = ["csv", "tsv", "json", "jsonl", "ndjson", "parquet", "arrow"];
 /// Enough for the shards of an output, each with an AOF folder.
 const MAX_DEPTH: usize = 3;
 
@@ -94,6 +95,21 @@ fn refusal(name: &str, head: &[u8]) -> Option<Error> {
         _ => "is damaged at offset 0, before any key: it does not start with REDIS or VALKEY and a version",
     };
     Some(Error::data(format!("{name} {state}")).with_hint(HOW_TO_GET_A_DUMP))
+}
+
+/// `paths`, with its dumps in place of each folder that holds some and no file of records.
+pub(super) fn in_place_of_folders(paths: &[PathBuf], transfer: &Transfer) -> Result<Vec<PathBuf>> {
+    let holds_records = |(path, _): &(PathBuf, bool)| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        name != "manifest.json" && name.split('.').skip(1).any(|ending| RECORD_ENDINGS.contains(&ending))
+    };
+    let mut all = Vec::new();
+    for path in paths {
+        let may_hold_dumps = is_folder(path, transfer)? && !entries(path, transfer)?.iter().any(holds_records);
+        let dumps = if may_hold_dumps { in_folder(path, MAX_DEPTH, transfer)? } else { Vec::new() };
+        all.extend(if dumps.is_empty() { vec![path.clone()] } else { dumps });
+    }
+    Ok(all)
 }
 
 /// A URL that cannot be listed is taken for an object, and reading that says what is wrong.

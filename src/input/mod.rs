@@ -2,12 +2,13 @@
 //!
 //! `files` lists the inputs, from `folders` on a disk and `objects` on S3, by the rules in `choice`. `stream` opens
 //! one, `unwrap` takes off compression and text encoding, and `bytes` hands out what is left in stretches.
-//! `table`, `json` and `parquet` each read one family of formats, and
+//! `table`, `json` and `parquet` each read one family of formats, `dump_rows` reads dumps, and
 //! `partition` adds the columns that folders name. `object` writes a record as JSON, and `presence` checks the
 //! names that only the whole input can vouch for.
 
 mod bytes;
 mod choice;
+pub mod dump_rows;
 mod dumps;
 mod files;
 mod folders;
@@ -32,6 +33,7 @@ mod unwrap;
 use crate::base::error::Result;
 use crate::data::batch::{Chunk, Chunks, ColumnRef, Source, Wanted};
 use bytes::Spares;
+use dump_rows::DumpRows;
 pub use dumps::OpenDumps;
 use notes::Notes;
 pub use object::JsonObject;
@@ -44,14 +46,16 @@ use unwrap::Contents;
 /// The records of these files and folders.
 pub fn open(paths: &[std::path::PathBuf], options: Options) -> Result<Box<dyn Source>> {
     let options = Options { presence: Arc::new(Presence::new(&options.wanted)), ..options };
+    let of_dumps = dump_rows::suit(&options.wanted).then(|| dumps::in_place_of_folders(paths, &options.transfer));
     Ok(Box::new(Inputs {
-        list: files::List::new(paths, &options.transfer)?,
+        list: files::List::new(of_dumps.transpose()?.as_deref().unwrap_or(paths), &options.transfer)?,
         options,
         #[cfg(feature = "parquet")]
         budget: parquet::Budget::default(),
         current: None,
         spares: Spares::default(),
         tables: table::Tables::default(),
+        dump_rows: DumpRows::default(),
         notes: Notes::default(),
     }))
 }
@@ -64,6 +68,7 @@ struct Inputs {
     current: Option<Chunks>,
     spares: Spares,
     tables: table::Tables,
+    dump_rows: DumpRows,
     notes: Notes,
 }
 
@@ -79,6 +84,14 @@ impl Inputs {
                 let file = parquet::File::open(file, input, options)?;
                 partitions = Partitions::new(input, &options.wanted, |name| file.has_column(name));
                 chunks = file.chunks(partitions.for_file(options), self.budget.clone(), notes)?;
+            }
+            Contents::Dump(unwrapped) => {
+                options.refuse_options_for_records(&input.name)?;
+                let reader =
+                    dumps::reader(input, unwrapped, options.map, options.chunk_size, &options.transfer.temp_dir)?;
+                partitions = Partitions::new(input, &options.wanted, |name| names::has(&dump_rows::NAMES, name));
+                let Options { wanted, presence, dumps, record_limit, .. } = &partitions.for_file(options);
+                chunks = self.dump_rows.chunks(reader, (wanted, presence), dumps, *record_limit)?;
             }
             Contents::Text(mut bytes, validity) => {
                 let skipped = lines::skip(&mut bytes, options)?;
@@ -119,6 +132,7 @@ impl Source for Inputs {
             self.current = self.open_file(&input)?;
             if self.list.is_done() {
                 self.options.presence.check_opened()?;
+                self.options.dumps.check_used()?;
             }
         }
     }
@@ -129,6 +143,7 @@ impl Source for Inputs {
 
     fn finish(&mut self) -> Result<Vec<String>> {
         self.list.check_unchanged()?;
-        Ok([self.notes.0.clone(), self.tables.passed_over.sentences(), self.options.presence.check_read()?].concat())
+        let (unread, of_dumps) = (self.options.presence.check_read()?, self.dump_rows.finish()?);
+        Ok([self.notes.0.clone(), self.tables.passed_over.sentences(), of_dumps, unread].concat())
     }
 }

@@ -1,6 +1,7 @@
 //! A job's input options, checked once, and the limits on input.
 
 use super::bytes::FAULT_BLOCK;
+use super::dump_rows::DumpOptions;
 use super::presence::Presence;
 use crate::base::error::{Error, Result, excerpt};
 use crate::data::batch::{ColumnRef, Wanted};
@@ -23,6 +24,7 @@ pub struct Options {
     pub(super) presence: Arc<Presence>,
     /// The columns that the folders above the file at hand add to it, for messages.
     pub(super) folders: Vec<String>,
+    pub dumps: DumpOptions,
     pub format: Option<InputFormat>,
     pub dialect: Option<Dialect>,
     pub delimiter: Option<Delimiter>,
@@ -62,6 +64,7 @@ impl Options {
             wanted: wanted.clone(),
             presence: Arc::new(Presence::new(wanted)),
             folders: Vec::new(),
+            dumps: DumpOptions::of(job),
             format: job.input_format,
             delimiter: job.delimiter.as_deref().map(delimiter).transpose()?,
             dialect: job.dialect,
@@ -134,6 +137,20 @@ impl Options {
         given.iter().find(|(_, is_given)| *is_given).map_or(Ok(()), |(option, _)| {
             Err(Error::job(format!("{option} applies only to text and CSV, and not to {input}"))
                 .with_hint("leave it out"))
+        })
+    }
+
+    /// Fails if an option that no dump takes was given for the dump `name`.
+    pub fn refuse_options_for_records(&self, name: &str) -> Result<()> {
+        self.refuse_table_options(&format!("{name}, which is a dump"))?;
+        let given = [
+            ("--input-format", self.format.is_some()),
+            // Another input may be text that needs them.
+            ("--encoding", self.encoding.is_some() && !self.has_several_inputs),
+            ("--header", self.header.is_some() && !self.has_several_inputs),
+        ];
+        given.iter().find(|(_, is_given)| *is_given).map_or(Ok(()), |(option, _)| {
+            Err(Error::job(format!("{option} does not apply to {name}, which is a dump")).with_hint("leave it out"))
         })
     }
 

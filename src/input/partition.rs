@@ -131,6 +131,7 @@ impl Partitions {
         }
         rows.sort_faults();
         rows.origins.clone_from(&batch.rows.origins);
+        rows.explain = batch.rows.explain;
 
         self.copy_nulls(batch, rows, names);
 

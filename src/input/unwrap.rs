@@ -7,6 +7,8 @@ use super::notes::Notes;
 use super::options::Options;
 use super::text::{BOM, Validity};
 use crate::base::error::{Error, Result};
+use crate::dump::Header;
+use crate::format::rdb::MAGIC_SIZE;
 use crate::job::InputFormat;
 use crate::s3::{Object, Transfer};
 use encoding_rs::{Encoding, UTF_8};
@@ -23,6 +25,7 @@ const READ_BUFFER: usize = 64 << 10;
 
 pub enum Contents {
     Text(Bytes, Validity),
+    Dump(Unwrapped),
     #[cfg(feature = "parquet")]
     Parquet(super::parquet::Stored),
 }
@@ -62,7 +65,11 @@ pub fn decompress(input: &Input, transfer: &Transfer) -> Result<Unwrapped> {
 }
 
 pub fn open(input: &Input, options: &Options, spares: &Spares, notes: &mut Notes) -> Result<Contents> {
-    let Unwrapped { mut head, rest: mut reader, in_place, object, meter } = decompress(input, &options.transfer)?;
+    let unwrapped = decompress(input, &options.transfer)?;
+    if is_dump(&unwrapped.head) {
+        return Ok(Contents::Dump(unwrapped));
+    }
+    let Unwrapped { mut head, rest: mut reader, in_place, object, meter } = unwrapped;
     if let Some((kind, remedy)) = unsupported(&head) {
         return Err(Error::data(format!("{} is {kind}, which rdbforge does not read", input.name)).with_hint(remedy));
     }
@@ -146,19 +153,22 @@ fn is_binary(head: &[u8]) -> bool {
     head.iter().any(|byte| matches!(byte, 0 | 4..=8 | 0x0e..=0x19))
 }
 
+/// Text may start with the same letters, but an opcode does not follow them.
+fn is_dump(head: &[u8]) -> bool {
+    Header::is_at_start_of(head) && (is_binary(head) || head.get(MAGIC_SIZE).is_some_and(|byte| *byte > 0xf4))
+}
+
 /// What the file is and what to do with it, if it is of a well-known kind that cannot be read.
 fn unsupported(head: &[u8]) -> Option<(String, String)> {
     const EXPORT: &str = "export the data as CSV, JSON or Parquet";
     /// The formats of our field, which `infer` does not know.
-    const DATA_FORMATS: [(&[u8], &str, &str); 8] = [
+    const DATA_FORMATS: [(&[u8], &str, &str); 6] = [
         (b"ORC", "an ORC file", EXPORT),
         (b"Obj\x01", "an Avro file", EXPORT),
         (b"ARROW1", "an Arrow file", EXPORT),
         (b"SEQ\x06", "a Hadoop sequence file", EXPORT),
         (b"\xff\x06\0\0sNaPpY", "compressed with Snappy", "decompress it, or export with gzip or zstd"),
         (b"\x78\x9c", "compressed with zlib", "decompress it, or export with gzip or zstd"),
-        (b"REDIS0", "an RDB file", "name the flat file as the input, and the dump after -o"),
-        (b"VALKEY0", "an RDB file", "name the flat file as the input, and the dump after -o"),
     ];
     if !is_binary(head) {
         return None;

@@ -40,7 +40,8 @@ impl Job {
                 .with_hint("upgrade rdbforge"));
             }
         }
-        let job = Job::deserialize(toml::de::Deserializer::from(table)).map_err(wrong)?;
+        let mut job = Job::deserialize(toml::de::Deserializer::from(table)).map_err(wrong)?;
+        job.patterns_may_be_unused = !job.r#match.is_empty() || !job.exclude.is_empty();
         Ok(job.within(path.parent().unwrap_or(Path::new(""))))
     }
 

@@ -33,6 +33,17 @@ pub enum OutputFormat {
     Restore,
 }
 
+/// The formats of an export.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ExportFormat {
+    /// One JSON object on each line, without its nulls.
+    Jsonl,
+    /// RFC 4180 with a header. Strings are in quotes, and a null is empty.
+    Csv,
+}
+
 impl OutputFormat {
     /// Whether a server reads this format when it starts, and not from a client.
     pub(crate) fn is_dump(self) -> bool {

@@ -61,6 +61,11 @@ pub struct Job {
     /// Patterns for the keys to leave.
     #[serde(deserialize_with = "one_or_many")]
     pub exclude: Vec<String>,
+    /// Whether the patterns may be meant for a server, and so may stay unused. [`Job::read`] sets it, since one job
+    /// file serves every command.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub patterns_may_be_unused: bool,
     /// The one database to take from a dump; all by default.
     pub from_db: Option<u32>,
     /// What becomes of a key that is in two dumps; an error by default.
@@ -228,6 +233,25 @@ impl Job {
 
     pub(crate) fn key_filter(&self) -> KeyFilter {
         KeyFilter { matching: self.r#match.clone(), excluded: self.exclude.clone() }
+    }
+
+    /// The first flag that would have no effect if the job read no dump.
+    pub(crate) fn flag_for_dumps(&self) -> Option<&'static str> {
+        let is_for_dumps = !(self.patterns_may_be_unused || self.sync || self.swap);
+        let flags = [
+            ("--match", is_for_dumps && !self.r#match.is_empty()),
+            ("--exclude", is_for_dumps && !self.exclude.is_empty()),
+            ("--from-db", self.from_db.is_some()),
+            ("--drop", !self.drop.is_empty()),
+        ];
+        flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
+    }
+
+    /// A job with only the options that say how to read dumps, and what to take from them.
+    pub(crate) fn only_for_dumps(&self) -> Self {
+        let Self { r#match, exclude, from_db, on_conflict, drop, no_mmap, threads, memory, temp_dir, .. } =
+            self.clone();
+        Self { r#match, exclude, from_db, on_conflict, drop, no_mmap, threads, memory, temp_dir, ..Self::default() }
     }
 
     /// The job's inputs, or those of all its sources.

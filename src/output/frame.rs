@@ -56,6 +56,11 @@ impl Frame {
         Self { is_dump, opening, opening_commands, first_database, follows_databases: true, closing }
     }
 
+    /// For a file of rows, which has nothing but this around them.
+    pub fn with_header(header: Vec<u8>) -> Self {
+        Self { opening: header, ..Self::default() }
+    }
+
     /// What comes before the keys of a database. Its length does not depend on their number.
     pub(super) fn select(&self, database: u32, counts: Counts) -> Vec<u8> {
         let mut out = Buffer::default();

@@ -79,7 +79,7 @@ pub struct Writer<'s, E> {
     block_size: usize,
 }
 
-impl<'s, E: Encoder> Writer<'s, E> {
+impl<'s, E> Writer<'s, E> {
     /// A thread with more than `block_size` bytes pending waits for its turn to write them.
     pub fn new(encoder: E, sink: &'s Mutex<dyn Sink + 's>, block_size: usize) -> Self {
         Self { encoder, sink, block_size }
@@ -91,6 +91,11 @@ impl<'s, E: Encoder> Writer<'s, E> {
         pending.move_to(key);
         let mut out = self.blocks(pending, turn);
         out.make_room().map(|()| out)
+    }
+
+    /// Writes all that is pending, and lets the next task have its turn.
+    pub fn flush(&self, pending: &mut Pending, turn: &Turn<'_>) -> Result<()> {
+        self.blocks(pending, turn).flush(true)
     }
 
     #[inline(always)]
@@ -145,7 +150,7 @@ impl<E: Encoder> Consumer for Writer<'_, E> {
     }
 
     fn end_task(&self, pending: &mut Pending, turn: &Turn<'_>) -> Result<()> {
-        self.blocks(pending, turn).flush(true)
+        self.flush(pending, turn)
     }
 }
 

@@ -20,7 +20,9 @@ pub(super) struct Reject {
 impl Reject {
     pub fn new(fault: &Fault, batch: &Batch<'_>) -> Self {
         let origin = batch.rows.origins[fault.row];
-        Self { line_in_chunk: origin.line, fault: fault.clone(), raw: origin.raw.of(batch.raw).to_vec() }
+        let raw = origin.raw.of(batch.raw).to_vec();
+        let fault = batch.rows.explain.map_or_else(|| fault.clone(), |explain| explain(fault.clone(), &raw));
+        Self { line_in_chunk: origin.line, fault, raw }
     }
 }
 

@@ -16,6 +16,8 @@ use crate::job::{Checks, Deployment, Job, Output};
 use crate::layout::{Condition, Layout, Program, Template};
 use crate::shard::{self, Sharding};
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Some input, how to read it, and what its records write. No other part depends on any of these.
 pub struct SourceSetup {
@@ -73,10 +75,12 @@ pub struct Setup {
 impl Setup {
     /// With every part as the job states it.
     pub fn new(job: &Job, control: &Control) -> Result<Self> {
-        Self::with_parts(job, Deployment::of(job)?, Output::of(job)?, Checks::of(job)?, control)
+        let (deployment, output, checks) = (Deployment::of(job)?, Output::of(job)?, Checks::of(job)?);
+        Self::within(Resources::of(job, &output, &checks, control)?, job, deployment, output, checks)
     }
 
-    /// For a command that takes only some of the job's options, or finds the servers itself.
+    /// For a command that takes only some of the job's options, or finds the servers itself. Its patterns
+    /// may be for those servers.
     pub fn with_parts(
         job: &Job,
         deployment: Deployment,
@@ -85,10 +89,10 @@ impl Setup {
         control: &Control,
     ) -> Result<Self> {
         let resources = Resources::of(job, &output, &checks, control)?;
-        Self::within(resources, job, deployment, output, checks)
+        Self::within(resources, &Job { patterns_may_be_unused: true, ..job.clone() }, deployment, output, checks)
     }
 
-    /// As [`with_parts`](Self::with_parts), for a command that shares out the machine in its own way.
+    /// As [`new`](Self::new), for a command that shares out the machine in its own way.
     pub fn within(
         mut resources: Resources,
         job: &Job,
@@ -115,7 +119,8 @@ impl Setup {
             if job.sources.is_empty() { setup } else { setup.map_err(in_source(index)) }
         };
         let jobs = if inputs_are_dumps { Vec::new() } else { job.each_source()? };
-        let sources = jobs.iter().enumerate().map(source).collect::<Result<Vec<_>>>()?;
+        let mut sources = jobs.iter().enumerate().map(source).collect::<Result<Vec<_>>>()?;
+        watch_for_dumps(&mut sources, job, dumps.is_some())?;
         if !inputs_are_dumps && sources.iter().flat_map(|source| &source.layouts).all(Layout::only_expires) {
             return Err(Error::job("the job's layouts set expiries and write no keys")
                 .with_hint("put the layout that writes the key first, as in -l 'HSET user:{id} {*}'"));
@@ -162,6 +167,11 @@ impl Setup {
         self.dumps.as_ref().is_some_and(Dumps::give_keys)
     }
 
+    /// Whether the job has a dump, whole or as rows, once its input has been read.
+    pub fn has_dump(&self) -> bool {
+        self.dumps.is_some() || self.sources.iter().any(|source| source.options.dumps.has_dump.load(Relaxed))
+    }
+
     /// What the job's dumps hold besides plain keys, once they have been read.
     pub fn inventory(&self) -> Option<&Inventory> {
         self.dumps.as_ref()?.inventory()
@@ -196,4 +206,13 @@ impl Setup {
         let rules = Rules { field_lists: &self.field_lists, now: self.expiry.started, sparse_bytes };
         Grouping { resources: &self.resources, rules, db: self.deployment.db.unwrap_or(0), divisible }
     }
+}
+
+/// Has the job's options for dumps refused if it meets none. That shows only as the last input is opened.
+fn watch_for_dumps(sources: &mut [SourceSetup], job: &Job, has_whole_dumps: bool) -> Result<()> {
+    let has_dump = Arc::new(AtomicBool::new(has_whole_dumps));
+    sources.iter_mut().for_each(|source| source.options.dumps.has_dump = Arc::clone(&has_dump));
+    let Some(SourceSetup { paths, options, .. }) = sources.last_mut() else { return Ok(()) };
+    options.dumps.flag_that_needs_one = job.flag_for_dumps();
+    if paths.is_empty() { options.dumps.check_used() } else { Ok(()) }
 }

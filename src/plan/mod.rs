@@ -108,7 +108,9 @@ pub fn plan(job: &Job, job_file: Option<&Path>, control: &Control) -> Result<Pla
         withheld,
         shard_count: job.budget.and_then(|budget| shards_needed(&servers, &winner.report, budget.0)),
         notes,
-        command: Stated::of(&build).command_line("build", |name| name != "false-positives"),
+        command: Stated::of(&build).command_line("build", |name| {
+            name != "false-positives" && (setup.has_dump() || !["match", "exclude"].contains(&name))
+        }),
         job: build,
         passed_checks: winner.report.passed_checks,
         failed_checks: winner.report.failed_checks,

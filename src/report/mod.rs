@@ -2,6 +2,7 @@
 
 mod context;
 mod diff;
+mod export;
 mod files;
 mod html;
 mod markdown;
@@ -18,6 +19,7 @@ pub use crate::output::{Delivery, ShardFile};
 pub use crate::pipeline::DumpReport;
 pub(crate) use context::Context;
 pub use diff::{Diff, DifferingKey};
+pub use export::Exported;
 pub(crate) use files::Page;
 pub(crate) use html::ChartedCandidate;
 pub(crate) use parts::{counted, percent};

@@ -1,15 +1,12 @@
 //! What reading a job's dumps found, besides the keys themselves.
 
-use crate::base::error::excerpt;
 use crate::base::units::Count;
+use crate::data::examples::Names;
 use crate::dump::{Library, ModuleData};
 use crate::job::dumps::Feature;
 use crate::target::Target;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
-
-/// The names that a message lists.
-const EXAMPLES: usize = 3;
 
 /// One of the dumps that a job read.
 #[derive(Clone, Debug, Serialize)]
@@ -61,11 +58,7 @@ impl Need {
 
     /// As in `the field TTLs of 2 keys ("a", "b")`.
     pub fn describe(&self, names: &Names) -> String {
-        let listed: Vec<_> = names.first.iter().map(|name| excerpt(name)).collect();
-        let listed = listed.join(", ") + if names.count > EXAMPLES as u64 { ", ..." } else { "" };
-        let counted =
-            |one, many| format!("{} {} ({listed})", Count(names.count), if names.count == 1 { one } else { many });
-        let (keys, libraries) = (counted("key", "keys"), counted("library", "libraries"));
+        let (keys, libraries) = (names.counted("key", "keys"), names.counted("library", "libraries"));
         match self {
             Self::ModuleKeys(module) => format!("{keys} of the module type {module}"),
             Self::ModuleData(module) => format!("what the module type {module} saved outside any key"),
@@ -77,27 +70,6 @@ impl Need {
             Self::DistantFieldTtls => format!("the field TTLs past the year 4199 of {keys}"),
             Self::Idempotency => format!("the record of idempotent producers in {keys}"),
             Self::ReleasedMessages => format!("the list of messages that XNACK released in {keys}"),
-        }
-    }
-}
-
-/// How many names there were, and the first few in byte order.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Names {
-    count: u64,
-    first: BTreeSet<Vec<u8>>,
-}
-
-impl Names {
-    pub fn add(&mut self, name: &[u8]) {
-        self.merge(Self { count: 1, first: [name.to_vec()].into() });
-    }
-
-    fn merge(&mut self, other: Self) {
-        self.count += other.count;
-        self.first.extend(other.first);
-        while self.first.len() > EXAMPLES {
-            self.first.pop_last();
         }
     }
 }
