@@ -195,7 +195,7 @@ fn what_would_delete_too_much_or_reach_outside_the_pattern_is_refused_before_any
         (&["--sync"], "--match '*'"),
         (&["--match", "pw:*"], "add --sync"),
         (&["--max-delete", "5%"], "add --sync"),
-        (&["--sync", "--replace"], "cannot be used with"),
+        (&["--sync", "--merge"], "cannot be used with"),
     ];
     refusals
         .into_iter()
@@ -205,6 +205,9 @@ fn what_would_delete_too_much_or_reach_outside_the_pattern_is_refused_before_any
     workspace.write("job.toml", "sync = true\nmatch = 'pw:*'\nmax-delete = '25%'\n");
     let loaded = buckets(&workspace, 0..1500, &url, &[&["--job", "job.toml"]]).success().json();
     assert_eq!((&loaded["entry_changes"]["removed"], writes(&mut server)), (&500.into(), 500));
+    // Only the one bucket that differs is deleted and given its seven members.
+    buckets(&workspace, 0..1499, &url, &[&["--job", "job.toml", "--replace"]]).success();
+    assert_eq!(writes(&mut server), 508);
 }
 
 #[test]

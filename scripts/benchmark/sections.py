@@ -9,6 +9,7 @@ from .commands import commands, counting
 from .dumps import dumps
 from .matrix.section import matrix
 from .packed_rows import packed_rows
+from .refresh import refresh
 from .rows import escapes, rows
 from .servers import BIN, cluster, server
 from .since import since
@@ -153,6 +154,6 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
     for section in (
         *(buckets, rows, packed_rows, escapes, commands, counting, dumps),
-        *(threads, cap, skew, formats, plan, restore, live, since, scripts, matrix, billion),
+        *(threads, cap, skew, formats, plan, restore, live, refresh, since, scripts, matrix, billion),
     )
 }

@@ -28,6 +28,10 @@ class Server:
     def url(self) -> str:
         return f"redis://127.0.0.1:{self.port}"
 
+    @property
+    def target(self) -> str:
+        return "redis-" + self.info("redis_version").rsplit(".", 1)[0]
+
     def ask(self, *words: str) -> str:
         command = [str(BIN / "redis-cli"), "-p", str(self.port), *words]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()

@@ -15,7 +15,7 @@ pub struct Args {
     #[command(flatten)]
     connection: ConnectionFlags,
     /// Swap each key whole instead of merging into it
-    #[arg(long, help_heading = "Loading", group = "mode")]
+    #[arg(long, help_heading = "Loading", conflicts_with_all = ["merge", "swap"])]
     replace: bool,
     /// Add to counters, lists, streams and appended strings that exist already, which is refused otherwise
     #[arg(long, help_heading = "Loading", group = "mode")]
@@ -47,9 +47,12 @@ pub struct Args {
 impl Args {
     pub fn run(self, console: &Console) -> Outcome {
         let mut job = self.job.job()?;
-        if self.replace || self.merge || self.sync || self.swap || self.since.is_some() {
+        if self.merge || self.sync || self.swap || self.since.is_some() {
             (job.replace, job.merge, job.sync, job.swap) = (self.replace, self.merge, self.sync, self.swap);
             job.since = self.since;
+        }
+        if self.replace {
+            (job.replace, job.merge) = (true, false);
         }
         job.max_delete = self.max_delete.or(job.max_delete);
         self.shards.apply(&mut job);

@@ -70,7 +70,7 @@ pub fn load(job: &Job, options: &Options, control: &Control) -> Result<Loaded> {
     let mut after = None;
     if is_wanted {
         let has_limit = loading.before.iter().any(|server| server.free_bytes.is_some());
-        let patches = Patches::new(&deployment, &loader, has_limit && !options.no_memory_check);
+        let patches = Patches::new(&deployment, &loader, job.replace, has_limit && !options.no_memory_check);
         report.changes = loading.check(&filter, &patches)?;
         if !options.dry_run {
             match swap {

@@ -18,7 +18,8 @@ pub enum Mode {
 impl Mode {
     pub fn of(job: &Job) -> Result<Self> {
         let modes = [
-            (job.replace, "replace", Self::Replace),
+            // In a patch it only says how a key that differs is written.
+            (job.replace && !job.sync && job.since.is_none(), "replace", Self::Replace),
             (job.merge, "merge", Self::Plain),
             (job.sync, "sync", Self::Sync),
             (job.swap, "swap", Self::Swap),

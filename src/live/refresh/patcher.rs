@@ -49,6 +49,9 @@ impl<'a> Patcher<'a> {
         let (patches, now) = (steps.patches, steps.now);
         let is_staged = steps.write(new, false, |out| match new.extras.and_then(|extras| extras.opaque) {
             Some(_) => patches.loader.write_new(new, out),
+            None if patches.replaces && comparison.value != ValueChange::Same => {
+                patches.loader.commands.write(new, out)
+            }
             None => patches.loader.commands.patch(&comparison, now, out),
         })?;
         let is_as_large = comparison.value == ValueChange::Same && old.expiry.is_some() == new.expiry.is_some();

@@ -24,6 +24,8 @@ use std::sync::Mutex;
 pub struct Patches<'a> {
     pub deployment: &'a LiveDeployment<'a>,
     pub loader: &'a Loader,
+    /// Whether a key whose value differs is swapped whole.
+    pub replaces: bool,
     /// `None` if memory is not to be counted.
     servers: Option<Servers<'a>>,
     file: BlockFile,
@@ -54,10 +56,11 @@ struct Account {
 }
 
 impl<'a> Patches<'a> {
-    pub fn new(deployment: &'a LiveDeployment<'a>, loader: &'a Loader, counts_memory: bool) -> Self {
+    pub fn new(deployment: &'a LiveDeployment<'a>, loader: &'a Loader, replaces: bool, counts_memory: bool) -> Self {
         Self {
             deployment,
             loader,
+            replaces,
             servers: counts_memory.then(|| Servers::new(&deployment.setup)),
             file: BlockFile::new(&deployment.setup.resources.temp_dir),
             blocks: Mutex::default(),
