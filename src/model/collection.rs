@@ -2,7 +2,7 @@
 
 use super::bin::FillOrder;
 use super::conditions::Load;
-use super::facts::{Packing, TableFacts};
+use super::facts::{FieldTtls, Packing, TableFacts};
 use super::price::Pricer;
 use super::table::HashTable;
 use crate::data::value::ValueType;
@@ -16,7 +16,7 @@ impl Pricer<'_> {
         }
     }
 
-    pub fn filled_table(&self, kind: ValueType, order: FillOrder, is_never_packed: bool) -> HashTable {
+    pub fn filled_table(&self, kind: ValueType, order: FillOrder, field_ttls: FieldTtls) -> HashTable {
         let facts = self.table_facts(kind);
         let mut table = HashTable::new(facts.design);
         if order.is_merged_singly && self.conditions.load == Load::Resp && !self.conditions.replaces {
@@ -26,11 +26,13 @@ impl Pricer<'_> {
         } else if self.is_by_commands(order.is_large) {
             self.start_by_commands(&mut table, kind, order);
             table.fill(order.entries, facts.steps);
-        } else if is_never_packed {
-            table.reserve(order.entries);
-            table.fill(order.entries, 1);
         } else {
-            self.start_by_restoring(&mut table, kind, order);
+            match field_ttls {
+                FieldTtls::Vectors => table.reserve(order.entries),
+                // Redis lets a large hash with TTLs grow as it is read.
+                FieldTtls::Segments { .. } if order.entries > self.limits.hash.entries => {}
+                _ => self.start_by_restoring(&mut table, kind, order),
+            }
             table.fill(order.entries, 1);
         }
         table

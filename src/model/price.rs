@@ -73,7 +73,7 @@ fn ttl_bytes(expires: bool) -> u64 {
 /// Puts down to expiry whatever room for a TTL adds to `cost`.
 fn with_ttl(expires: bool, cost: impl Fn(u64) -> Cost) -> Cost {
     let without = cost(0);
-    Cost { expiry: cost(ttl_bytes(expires)).total() - without.total(), ..without }
+    Cost { expiry: without.expiry + cost(ttl_bytes(expires)).total() - without.total(), ..without }
 }
 
 pub struct Pricer<'a> {
@@ -400,7 +400,7 @@ impl<'a> Pricer<'a> {
     /// The cost of one of `count` such tables.
     fn table(&self, storage: Storage, order: FillOrder, count: f64, bill: &mut Bill) -> Cost {
         let kind = storage.kind();
-        let table = self.filled_table(kind, order, self.field_ttls(storage) == FieldTtls::Vectors);
+        let table = self.filled_table(kind, order, self.field_ttls(storage));
         if collisions::matter(storage, order.entries) {
             let extremes = &mut bill.collisions.entry(kind).or_default().extremes;
             extremes.iter_mut().zip(table.extremes()).for_each(|(all, one)| *all += count * one);
