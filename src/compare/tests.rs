@@ -7,6 +7,7 @@ use crate::data::lifetime::Lifetime;
 use crate::data::record::Record;
 use crate::data::shape::Shape;
 use crate::data::value::{Entry, ValueType};
+use proptest::array::uniform1;
 use proptest::prelude::*;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -36,8 +37,8 @@ fn compare(old: (ValueType, Pairs<'_>), new: (ValueType, Pairs<'_>)) -> (ValueCh
 proptest! {
     #[test]
     fn the_entries_that_differ_are_found_in_any_order_and_any_number_of_passes(
-        old in prop::collection::btree_map([0..90u8], [0..2u8], 1..80),
-        new in prop::collection::btree_map([0..90u8], [0..2u8], 1..80),
+        old in prop::collection::btree_map(uniform1(0..90u8), uniform1(0..2u8), 1..80),
+        new in prop::collection::btree_map(uniform1(0..90u8), uniform1(0..2u8), 1..80),
         bytes in 200..8000u64,
     ) {
         fn pairs(map: &BTreeMap<[u8; 1], [u8; 1]>) -> Vec<(&[u8], &[u8])> {
