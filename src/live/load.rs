@@ -50,7 +50,7 @@ pub fn load(job: &Job, options: &Options, control: &Control) -> Result<Loaded> {
     let page = Page::new(&setup.output)?;
     let (dataset, mut report) = deployment.read(setup.output.format)?;
     if matches!(mode, Mode::Plain | Mode::Replace) {
-        check_filter_is_used(job, setup, &report, "add --sync to delete the matching keys that are not the job's")?;
+        check_filter_is_used(job, setup, "add --sync to delete the matching keys that are not the job's")?;
     }
 
     let is_wanted = report.failed_checks.is_empty();

@@ -3,7 +3,6 @@
 use crate::base::error::{Error, Result};
 use crate::job::Job;
 use crate::pipeline::Setup;
-use crate::report::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -55,8 +54,8 @@ impl Mode {
 }
 
 /// For a command that looks for no keys on the server. Fails if the job has patterns, and no dump to apply them to.
-pub fn check_filter_is_used(job: &Job, setup: &Setup, report: &Report, hint: &str) -> Result<()> {
-    if job.r#match.is_empty() && job.exclude.is_empty() || setup.dumps.is_some() || !report.dumps.is_empty() {
+pub fn check_filter_is_used(job: &Job, setup: &Setup, hint: &str) -> Result<()> {
+    if job.r#match.is_empty() && job.exclude.is_empty() || setup.has_dump() {
         return Ok(());
     }
     let flag = if job.r#match.is_empty() { "--exclude" } else { "--match" };

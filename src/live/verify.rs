@@ -40,7 +40,7 @@ pub fn verify(job: &Job, options: &Options, control: &Control) -> Result<Verifie
     }
     let (dataset, report) = deployment.read(OutputFormat::Restore)?;
     if job.r#match.is_empty() {
-        check_filter_is_used(job, setup, &report, "add --match to look for keys that are not the job's")?;
+        check_filter_is_used(job, setup, "add --match to look for keys that are not the job's")?;
     }
     let Options { sample, min_ttl, rate, .. } = *options;
     let (merged, filter) = (options.merged || job.merge, (!job.r#match.is_empty()).then(|| job.key_filter()));
