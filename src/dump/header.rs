@@ -70,8 +70,9 @@ impl Header {
     pub fn target(&self) -> Target {
         let oldest = Target::oldest_that_reads(self.version);
         let named = self.saved_by.as_ref().and_then(|(product, release)| Target::of_release(product, release));
-        // A build between releases calls itself 255.255.255.
-        let is_release = self.saved_by.as_ref().is_some_and(|(_, release)| !release.starts_with("255."));
+        // A build between releases calls itself 255.255.255, or once did 999.999.999.
+        let is_release =
+            self.saved_by.as_ref().is_some_and(|(_, release)| !matches!(&release[..], "255.255.255" | "999.999.999"));
         named.filter(|named| is_release && named.reads(self.version)).unwrap_or(oldest)
     }
 }
