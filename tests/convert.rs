@@ -165,3 +165,19 @@ fn keys_and_fields_that_have_expired_are_dropped_and_counted() {
         assert_eq!([&report["expired"], &report["keys"], &report["entries"], &report["keys_with_ttl"]], [count; 4]);
     }
 }
+
+#[test]
+fn a_score_of_minus_zero_survives_as_it_would_a_restart() {
+    let Some(oldest) = build_for("redis-6.2") else { return };
+    let (workspace, mut server) = (Workspace::new(), Server::start(oldest, &[]));
+    server.run(&["ZADD scores -0 negative 0 positive"]);
+    // The second dump is the first, as the newest server saves it again.
+    server.save_to(&workspace.path("ziplist.rdb"));
+    let mut upgraded = Server::restore(support::newest_build(), &workspace.path("ziplist.rdb"), &[]);
+    upgraded.save_to(&workspace.path("listpack.rdb"));
+    for (from, target) in
+        [("ziplist.rdb", support::newest_build()), ("listpack.rdb", support::newest_build()), ("listpack.rdb", oldest)]
+    {
+        assert_eq!(digest(&mut converted(&workspace, from, target, &[])), digest(&mut server), "{from}");
+    }
+}

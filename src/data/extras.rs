@@ -10,6 +10,9 @@ use crate::format::stream_state::StreamState;
 pub struct Extras<'a> {
     /// Whether the server saved it as one listpack, ziplist, zipmap or intset.
     pub was_packed: bool,
+    /// Whether it is a sorted set that was saved so, with a score of `-0`. Redis 7 and later load that as it is, but
+    /// make it `0` when they pack a set themselves.
+    pub has_packed_negative_zero: bool,
     /// Of a hash in which some fields have a TTL.
     pub field_expiries: Option<FieldExpiries<'a>>,
     /// Of every stream. Unlike a layout's, such a stream may have no entries.

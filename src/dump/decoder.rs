@@ -21,6 +21,7 @@ use crate::format::{lzf, rdb};
 
 /// A longer string cannot be an integer, so its length is all that its shape needs.
 const LONGEST_INTEGER: usize = 20;
+const NEGATIVE_ZERO: [u8; 8] = (-0f64).to_le_bytes();
 
 /// A value that has not been decoded.
 #[derive(Clone, Copy)]
@@ -108,6 +109,7 @@ impl Decoder {
                     Elements::new(packing, source.unpacked.insert(value.cursor().text()?.bytes(&mut self.room)?))?;
                 let width = elements.width;
                 entries::in_packed(value_type, elements, |entry| {
+                    extras.has_packed_negative_zero |= value_type == ValueType::Zset && entry.value == NEGATIVE_ZERO;
                     shape.add(entry);
                     Ok(())
                 })?;

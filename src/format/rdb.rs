@@ -48,8 +48,10 @@ pub enum Type {
     Zset = 5,
     Module = 7,
     Intset = 11,
+    ZiplistZset = 12,
     Stream = 15,
     ListpackHash = 16,
+    ListpackZset = 17,
     Stream2 = 19,
     ListpackSet = 20,
     Stream3 = 21,
@@ -77,7 +79,7 @@ impl Type {
     /// The first RDB version that has it, or else the first that we write.
     pub fn first_version(self) -> u16 {
         match self {
-            Self::ListpackHash | Self::Stream2 => LISTPACK_HASH_VERSION,
+            Self::ListpackHash | Self::ListpackZset | Self::Stream2 => LISTPACK_HASH_VERSION,
             Self::ListpackSet | Self::Stream3 => LISTPACK_SET_VERSION,
             Self::ExpiringHash => 12,
             Self::Stream4 => 13,

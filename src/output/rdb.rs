@@ -70,6 +70,15 @@ impl RdbEncoder {
             Some(Extras { stream: Some(state), .. }) => Type::stream(self.stream_version(state)),
             Some(Extras { field_expiries: Some(_), .. }) if self.target.is_valkey() => Type::ValkeyExpiringHash,
             Some(Extras { field_expiries: Some(_), .. }) => Type::ExpiringHash,
+            Some(Extras { has_packed_negative_zero: true, saved: Some(saved), .. })
+                if self.can_pack(key.shape) && self.limits.encoding(self.target, key.shape) == Encoding::Listpack =>
+            {
+                if saved.type_id == Type::ZiplistZset as u8 {
+                    Type::ZiplistZset
+                } else {
+                    Type::ListpackZset
+                }
+            }
             _ => self.type_for(key.shape),
         }
     }
@@ -79,9 +88,13 @@ impl RdbEncoder {
     }
 
     #[inline(always)]
+    fn can_pack(&self, shape: &Shape) -> bool {
+        self.target.has_listpacks() && shape.fields.longest.max(shape.values.longest) <= listpack::MAX_PORTABLE_STRING
+    }
+
+    #[inline(always)]
     fn type_for(&self, shape: &Shape) -> Type {
-        let can_pack = self.target.has_listpacks()
-            && shape.fields.longest.max(shape.values.longest) <= listpack::MAX_PORTABLE_STRING;
+        let can_pack = self.can_pack(shape);
         match (shape.value_type, self.limits.encoding(self.target, shape)) {
             (ValueType::String | ValueType::Bitmap | ValueType::HyperLogLog, _) => Type::String,
             (ValueType::Stream, _) => Type::Stream,
