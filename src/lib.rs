@@ -59,6 +59,9 @@ pub use base::error::{Error, ErrorKind, Result};
 #[doc(hidden)]
 pub use base::quote;
 pub use base::units::{Count, Duration, Moment, Percent, Size};
+/// What the Python package asks before it sends a table. Not part of the API.
+#[doc(hidden)]
+pub use command::columns::needed_columns;
 pub use command::sample::{Sample, SampleColumns, TableSample};
 pub use command::{build::build, diff::diff, estimate::estimate, export::export, table::Table};
 pub use compare::{Changes, EntryCounts};

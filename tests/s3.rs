@@ -300,7 +300,7 @@ fn a_file_replaces_nothing_unasked_and_never_its_input() {
     build(&["-o", "s3://test/kept/b.rdb"]).success();
     build(&["-o", "s3://test/kept/in/a.csv", "--force"]).trouble(&["what this job reads"]);
     build(&["-o", "s3://test/kept/new/"]).trouble(&["name the file"]);
-    build(&["-o", "s3://test/kept/c.rdb", "--baseline", "s3://test/kept/a.json"]).trouble(&["copy this file"]);
+    build(&["-o", "s3://test/kept/c.rdb", "--server-config", "s3://test/kept/a.conf"]).trouble(&["copy this file"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 """Finding and running the program."""
 
+import json
 import os
 import subprocess
 import tempfile
@@ -14,10 +15,13 @@ from typing import IO, Any
 Report = dict[str, Any]
 """What the command prints with `--json`."""
 
-Value = str | int | os.PathLike[str] | timedelta | datetime
-Option = Value | Sequence[str] | None
+Value = str | int | float | os.PathLike[str] | timedelta | datetime
+Option = Value | Sequence[Value] | None
 
 CHECK_FAILED = 1
+
+_NEGATIONS = {"header": "--no-header"}
+"""The options for which False says more than leaving them out."""
 
 
 class Error(Exception):
@@ -25,7 +29,7 @@ class Error(Exception):
 
 
 class CheckFailed(Error):
-    """A check such as `budget` said no, so nothing was written."""
+    """A check such as `budget` said no, so nothing was written; or `verify` found a difference."""
 
     def __init__(self, report: Report) -> None:
         super().__init__(report)
@@ -51,10 +55,14 @@ def binary() -> Path:
 def flags(options: Mapping[str, Option]) -> Iterator[str]:
     """Keyword arguments as the command's long options, which the program checks."""
     for name, option in options.items():
+        if name in ("url", "urls", "password") and option is not None:
+            raise Error(f"{name} is not an option here\nhint: load and verify take url and password")
         flag = "--" + name.replace("_", "-")
         for value in option if isinstance(option, Sequence) and not isinstance(option, str) else [option]:
             if value is True:
                 yield flag
+            elif value is False and name in _NEGATIONS:
+                yield _NEGATIONS[name]
             elif value is not False and value is not None:
                 yield f"{flag}={_text(value)}"
 
@@ -74,31 +82,45 @@ class Pipes:
 
 
 @contextmanager
-def running(*arguments: str | int | Path, folder: Path | None = None) -> Iterator[Pipes]:
-    """Runs one step of a Spark job for the length of a `with` block, and raises its error, if any.
+def running(
+    *arguments: str | int | Path, folder: Path | None = None, variables: Mapping[str, str] | None = None
+) -> Iterator[Pipes]:
+    """Runs the program for the length of a `with` block, and raises its error, if any.
 
-    A block that ends early closes both pipes, on which the program cleans up and ends.
+    An exception in the block, such as that of Ctrl-C, cancels the job, and goes on once the program has cleaned up.
     """
-    command = [str(binary()), "spark", *map(str, arguments)]
+    command, environment = [binary(), *map(str, arguments)], {**os.environ, **(variables or {})}
     with tempfile.TemporaryFile() as errors:
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, cwd=folder)
+        pipe = subprocess.PIPE
+        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors, cwd=folder, env=environment)
         assert process.stdin and process.stdout
         cut_off = None
         try:
             yield Pipes(process.stdin, process.stdout)
         except (BrokenPipeError, EOFError) as cause:
             cut_off = cause
+        except BaseException:
+            process.terminate()
+            raise
         finally:
+            process.stdout.close()
             with suppress(BrokenPipeError):
                 process.stdin.close()
-            process.stdout.close()
             status = process.wait()
         if status not in (0, CHECK_FAILED):
             errors.seek(0)
             message = errors.read().decode(errors="replace").strip().removeprefix("error: ")
-            raise Error(message or f"rdbforge ended with status {status}") from cut_off
+            raise Error(message.replace("<stdin>", "data") or f"rdbforge ended with status {status}") from cut_off
         if cut_off:
             raise cut_off
+
+
+def report_of(text: bytes) -> Report:
+    """What the program has printed, unless a check said no."""
+    report: Report = json.loads(text)
+    if report["failed_checks"]:
+        raise CheckFailed(report)
+    return report
 
 
 def read_line(stream: IO[bytes]) -> bytes:

@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import pyarrow as pa
-import pyarrow.parquet as pq
-from pyspark import TaskContext, __version__
+from pyspark import TaskContext
 
-from rdbforge._program import Error, read_line, running
+from rdbforge import _arrow
+from rdbforge._program import Error, Pipes, read_line, running
 
 Batches: TypeAlias = Iterator[pa.RecordBatch]
 
@@ -30,8 +30,6 @@ BLOCK_HEADER = struct.Struct("<II16x")
 
 SPEC = "spec.json"
 MARK = "rdbforge failed: "
-SPARK_SCHEMA = "org.apache.spark.sql.parquet.row.metadata"
-SPARK_VERSION = "org.apache.spark.version"
 
 
 def probe(spec: str, columns: Sequence[str], rows: int, batches: Batches) -> Batches:
@@ -39,37 +37,43 @@ def probe(spec: str, columns: Sequence[str], rows: int, batches: Batches) -> Bat
 
     The error is a result because Spark may look at later partitions too, and only the first counts.
     """
+    if (first := next(batches, None)) is None:
+        return
     with _scratch(spec) as folder:
-        if name := _save(_head(batches, rows), columns, folder):
-            try:
-                with running("probe", SPEC, name, folder=folder) as program:
-                    found = {"widths": json.loads(read_line(program.stdout))}
-            except Error as error:
-                found = {"error": str(error)}
-            if any(found.values()):
-                yield _result(json.dumps(found).encode())
+        try:
+            with running("spark", "probe", SPEC, folder, _task().partitionId(), folder=folder) as program:
+                _send(first.schema, _head(chain([first], batches), rows), columns, program)
+                found = {"widths": json.loads(read_line(program.stdout))}
+        except Error as error:
+            found = {"error": str(error)}
+    if any(found.values()):
+        yield _result(json.dumps(found).encode())
 
 
 def map_partition(spec: str, columns: Sequence[str], labels: Sequence[int], batches: Batches) -> Batches:
     """The partition's blocks in slices, each with the label of its reducer."""
     partition, sequence = _task().partitionId(), 0
-    with _scratch(spec) as folder:
-        if not (name := _save(batches, columns, folder)):
-            return
-        with running("map", SPEC, name, partition, _task().cpus(), folder=folder) as program:
-            while len(header := program.stdout.read(BLOCK_HEADER.size)) == BLOCK_HEADER.size:
-                reducer, length = BLOCK_HEADER.unpack(header)
-                block = header + program.stdout.read(length)
-                slices = [block[at : at + SLICE_BYTES] for at in range(0, len(block), SLICE_BYTES)]
-                yield pa.RecordBatch.from_pydict(
-                    {
-                        "label": pa.array([labels[reducer]] * len(slices), pa.int64()),
-                        "partition": pa.array([partition] * len(slices), pa.int32()),
-                        "sequence": pa.array(range(sequence, sequence + len(slices)), pa.int64()),
-                        "bytes": pa.array(slices, pa.binary()),
-                    }
-                )
-                sequence += len(slices)
+    if (first := next(batches, None)) is None:
+        return
+    with (
+        _scratch(spec) as folder,
+        running("spark", "map", SPEC, folder, partition, _task().cpus(), folder=folder) as program,
+    ):
+        # The program reads all of the partition before it writes.
+        _send(first.schema, chain([first], batches), columns, program)
+        while len(header := program.stdout.read(BLOCK_HEADER.size)) == BLOCK_HEADER.size:
+            reducer, length = BLOCK_HEADER.unpack(header)
+            block = header + program.stdout.read(length)
+            slices = [block[at : at + SLICE_BYTES] for at in range(0, len(block), SLICE_BYTES)]
+            yield pa.RecordBatch.from_pydict(
+                {
+                    "label": pa.array([labels[reducer]] * len(slices), pa.int64()),
+                    "partition": pa.array([partition] * len(slices), pa.int32()),
+                    "sequence": pa.array(range(sequence, sequence + len(slices)), pa.int64()),
+                    "bytes": pa.array(slices, pa.binary()),
+                }
+            )
+            sequence += len(slices)
 
 
 def reduce_partition(spec: str, labels: Sequence[int], batches: Batches) -> Batches:
@@ -78,7 +82,7 @@ def reduce_partition(spec: str, labels: Sequence[int], batches: Batches) -> Batc
     for label, its_slices in groupby(slices, key=lambda each: each[0]):
         with (
             _scratch(spec) as folder,
-            running("reduce", SPEC, folder, labels.index(label), _task().cpus(), folder=folder) as program,
+            running("spark", "reduce", SPEC, folder, labels.index(label), _task().cpus(), folder=folder) as program,
         ):
             program.stdin.writelines(value.as_buffer() for _, value in its_slices)
             program.stdin.close()
@@ -111,31 +115,11 @@ def _scratch(spec: str) -> Iterator[Path]:
             raise Error(MARK + json.dumps(str(error))) from None
 
 
-def _save(batches: Batches, columns: Sequence[str], folder: Path) -> str | None:
-    """Writes the rows, if there are any, as plain Parquet. Messages about a record show the file's name."""
-    filled = (pa.RecordBatch.from_arrays(batch.columns, columns) for batch in batches if batch.num_rows)
-    if (first := next(filled, None)) is None:
-        return None
-    name = f"partition {_task().partitionId()}"
-    settings = {"compression": "none", "use_dictionary": False, "write_statistics": False}
-    with pq.ParquetWriter(folder / name, first.schema, **settings) as writer:
-        for batch in chain([first], filled):
-            writer.write_batch(batch)
-        # An interval is stored as a bare integer, so the footer marks it as Spark's own writer does.
-        schema = json.dumps(_intervals(pa.struct(first.schema)))
-        writer.add_key_value_metadata({SPARK_SCHEMA: schema, SPARK_VERSION: __version__})
-    return name
-
-
-def _intervals(kind: pa.DataType) -> str | dict[str, Any]:
-    """The type in the form of Spark's JSON, with no more than says where its intervals are."""
-    if pa.types.is_struct(kind):
-        return {"fields": [{"name": field.name, "type": _intervals(field.type)} for field in kind]}
-    return "interval" if _has_interval(kind) else ""
-
-
-def _has_interval(kind: pa.DataType) -> bool:
-    return pa.types.is_duration(kind) or any(_has_interval(kind.field(at).type) for at in range(kind.num_fields))
+def _send(schema: pa.Schema, batches: Batches, columns: Sequence[str], program: Pipes) -> None:
+    """Writes the rows, with `columns` for their names."""
+    named = pa.schema([field.with_name(name) for field, name in zip(schema, columns, strict=True)])
+    _arrow.write(named, (batch.rename_columns(columns) for batch in batches), program.stdin)
+    program.stdin.close()
 
 
 def _head(batches: Batches, rows: int) -> Batches:

@@ -16,7 +16,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from rdbforge import _tasks
-from rdbforge._program import CheckFailed, Error, Option, Report, flags, read_line, running
+from rdbforge._program import Error, Option, Report, flags, read_line, report_of, running
 
 __all__ = ["build", "estimate"]
 
@@ -37,8 +37,8 @@ def build(
     Args:
         df: The records. Layouts name its columns.
         layouts: The commands to run for each row.
-        path: The file or folder to write, whole or not at all. The driver and all executors must have
-            the folder that holds it mounted under the same path.
+        path: The file or folder to write, whole or not at all. It is an `s3://` URL, or this process and
+            all executors have the folder that holds it mounted under the same path.
         reducers: The fewest tasks that write the output. By default, Spark's default parallelism.
         options: The command's long options, with `_` for `-`: `shards=3`, `target="redis-7.4"`,
             `ttl="2d"`, `max_errors=10`, `force=True`. Only the driver reads the files that they name.
@@ -70,19 +70,21 @@ def _run(
         if options.get(name) is not None:
             raise Error(f"{name} applies only to text, and not to a DataFrame; give it to Spark's reader")
     if reducers is None:
-        reducers = df.sparkSession.sparkContext.defaultParallelism
+        reducers = _parallelism(df.sparkSession)
     own = flags({"json": True, "layout": layouts, "output": path, "reducers": reducers})
-    with running("drive", *own, *flags(options)) as driver:
+    with running("spark", "drive", *own, *flags(options)) as driver:
         driver.stdin.write(json.dumps(df.columns).encode() + b"\n")
         driver.stdin.flush()
         driver.stdin.writelines(_map_and_reduce(df, json.loads(read_line(driver.stdout))))
         driver.stdin.write(b"null\n")
         driver.stdin.close()
         text = driver.stdout.read()
-    report: Report = json.loads(text)
-    if report["failed_checks"]:
-        raise CheckFailed(report)
-    return report
+    return report_of(text)
+
+
+def _parallelism(spark: SparkSession) -> int:
+    """Spark's default, which Spark Connect does not tell: a range has that many partitions, and ends in the last."""
+    return 1 + int(spark.range(1).select(sql.spark_partition_id()).collect()[0][0])
 
 
 def _map_and_reduce(df: DataFrame, request: Mapping[str, Any]) -> list[bytes]:

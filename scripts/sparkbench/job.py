@@ -20,7 +20,7 @@ BUCKETS = "HSET {appid}{md5|unhex|first:3} {md5|unhex|skip:3} 1"
 
 
 @contextmanager
-def two_executors(folder: Path) -> Iterator[SparkSession]:
+def two_executors(folder: Path, *settings: tuple[str, str]) -> Iterator[SparkSession]:
     """A Spark cluster on loopback whose executors are processes of their own, with one core each."""
     home = folder / "home"
     home.mkdir(parents=True)
@@ -44,6 +44,8 @@ def two_executors(folder: Path) -> Iterator[SparkSession]:
         # Shuffle files stay, so that they can be measured.
         .config("spark.cleaner.referenceTracking", "false")
     )
+    for name, value in settings:
+        builder = builder.config(name, value)
     with builder.getOrCreate() as spark:
         yield spark
 

@@ -71,7 +71,7 @@ pub struct JobFlags {
     force: bool,
 
     /// How to read the input [default: inferred]
-    #[arg(long, help_heading = "Input", value_name = "FORMAT", value_parser = choice::<InputFormat>(["text", "csv", "jsonl", "parquet"]))]
+    #[arg(long, help_heading = "Input", value_name = "FORMAT", value_parser = choice::<InputFormat>(["text", "csv", "jsonl", "parquet", "arrow"]))]
     input_format: Option<InputFormat>,
     /// The producer whose delimiter, quotes, escapes and null marker the text has [default: inferred]
     #[arg(long, help_heading = "Input", value_name = "NAME", value_parser = choice::<Dialect>(DIALECTS))]

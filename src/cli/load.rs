@@ -70,7 +70,8 @@ impl Args {
 pub struct ConnectionFlags {
     /// redis://HOST:PORT, or rediss:// for TLS: a server, a Sentinel, or any node of a cluster; with --shards, once for each
     /// standalone server. The password comes from RDBFORGE_PASSWORD or REDISCLI_AUTH
-    #[arg(long = "url", value_name = "URL")]
+    // The Python package gives URLs, which may hold a password, in the variable.
+    #[arg(long = "url", value_name = "URL", env = "RDBFORGE_PYTHON_URLS", hide_env = true, value_delimiter = '\n')]
     urls: Vec<String>,
     /// The master to ask a Sentinel for, once for each --url that names one [default: its only master]
     #[arg(long = "sentinel-master", value_name = "NAME")]

@@ -2,6 +2,7 @@
 
 mod allocator;
 mod build;
+mod columns;
 mod console;
 mod diff;
 mod estimate;
@@ -49,6 +50,8 @@ enum Command {
     Lookup(lookup::Args),
     Sample(sample::Args),
     Manual(manual::Args),
+    #[command(hide = true)]
+    Columns(columns::Args),
     #[command(hide = true, subcommand)]
     Spark(spark::Step),
 }
@@ -77,6 +80,7 @@ fn main() -> ExitCode {
         Command::Lookup(args) => args.run(&console),
         Command::Sample(args) => args.run(&console),
         Command::Manual(args) => args.run(Cli::command()),
+        Command::Columns(args) => args.run(),
         Command::Spark(step) => step.run(&console),
     };
     match verdict {

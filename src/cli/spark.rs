@@ -11,10 +11,10 @@ use std::path::PathBuf;
 pub enum Step {
     /// Read the DataFrame's column names, print a request, read the reducers' results, print the report
     Drive(Box<Drive>),
-    /// Print the widths that a partition's first good record gives to digests
-    Probe { spec: PathBuf, input: PathBuf },
-    /// Print the blocks for a partition
-    Map { spec: PathBuf, input: PathBuf, partition: u32, cores: usize },
+    /// Read a partition as Arrow, and print the widths that its first good record gives to digests
+    Probe { spec: PathBuf, scratch: PathBuf, partition: u32 },
+    /// Read a partition as Arrow, and print its blocks
+    Map { spec: PathBuf, scratch: PathBuf, partition: u32, cores: usize },
     /// Read a reducer's blocks, write its part, and print its result
     Reduce { spec: PathBuf, scratch: PathBuf, reducer: usize, cores: usize },
 }
@@ -38,11 +38,11 @@ impl Step {
         let control = &console.control;
         match self {
             Self::Drive(drive) => return drive.run(console),
-            Self::Probe { spec, input } => {
-                spark::send(io::stdout(), &spark::probe(&Spec::read(&spec)?, &input, control)?)?
+            Self::Probe { spec, scratch, partition } => {
+                spark::send(io::stdout(), &spark::probe(&Spec::read(&spec)?, &scratch, partition, control)?)?
             }
-            Self::Map { spec, input, partition, cores } => {
-                spark::map(&Spec::read(&spec)?, &input, partition, cores, BufWriter::new(io::stdout()), control)?;
+            Self::Map { spec, scratch, partition, cores } => {
+                spark::map(&Spec::read(&spec)?, &scratch, partition, cores, BufWriter::new(io::stdout()), control)?;
             }
             Self::Reduce { spec, scratch, reducer, cores } => {
                 let blocks = BufReader::new(io::stdin());

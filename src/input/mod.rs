@@ -1,13 +1,17 @@
 //! From files to chunks of whole records, and from chunks to columns.
 //!
 //! `files` lists the inputs, from `folders` on a disk and `objects` on S3, by the rules in `choice`. `stream` opens
-//! one, `unwrap` takes off compression and text encoding, and `bytes` hands out what is left in stretches.
-//! `table`, `json` and `parquet` each read one family of formats, `dump_rows` reads dumps, and
-//! `partition` adds the columns that folders name. `object` writes a record as JSON, and `presence` checks the
-//! names that only the whole input can vouch for.
+//! one, `unwrap` takes off compression and text encoding, and `bytes` hands out what is left in stretches. `table`,
+//! `json`, `parquet` and `arrow` each read one family of formats, the last two through `columnar`; `dump_rows` reads
+//! dumps, and `partition` adds the columns that folders name. `object` writes a record as JSON, and `presence` checks
+//! the names that only the whole input can vouch for.
 
+#[cfg(feature = "arrow")]
+mod arrow;
 mod bytes;
 mod choice;
+#[cfg(feature = "parquet")]
+mod columnar;
 pub mod dump_rows;
 mod dumps;
 mod files;
@@ -51,7 +55,7 @@ pub fn open(paths: &[std::path::PathBuf], options: Options) -> Result<Box<dyn So
         list: files::List::new(of_dumps.transpose()?.as_deref().unwrap_or(paths), &options.transfer)?,
         options,
         #[cfg(feature = "parquet")]
-        budget: parquet::Budget::default(),
+        budget: Default::default(),
         current: None,
         spares: Spares::default(),
         tables: table::Tables::default(),
@@ -64,7 +68,7 @@ struct Inputs {
     options: Options,
     list: files::List,
     #[cfg(feature = "parquet")]
-    budget: parquet::Budget,
+    budget: columnar::limits::Budget,
     current: Option<Chunks>,
     spares: Spares,
     tables: table::Tables,
@@ -84,6 +88,13 @@ impl Inputs {
                 let file = parquet::File::open(file, input, options)?;
                 partitions = Partitions::new(input, &options.wanted, |name| file.has_column(name));
                 chunks = file.chunks(partitions.for_file(options), self.budget.clone(), notes)?;
+            }
+            #[cfg(feature = "arrow")]
+            Contents::Arrow(bytes) => {
+                options.refuse_table_options(&format!("{}, which is Arrow", input.name))?;
+                let stream = arrow::Stream::open(bytes, self.budget.clone(), options)?;
+                partitions = Partitions::new(input, &options.wanted, |name| stream.has_column(name));
+                chunks = stream.chunks(partitions.for_file(options), notes)?;
             }
             Contents::Dump(unwrapped) => {
                 options.refuse_options_for_records(&input.name)?;
@@ -128,7 +139,10 @@ impl Source for Inputs {
                 return chunk.map(|chunk| Some(self.options.presence.watch(chunk)));
             }
             self.current = None;
-            let Some(input) = self.list.next_input()? else { return Ok(None) };
+            let Some(mut input) = self.list.next_input()? else { return Ok(None) };
+            if let (None, Some(name)) = (&input.path, &self.options.stdin_name) {
+                input.name = Arc::clone(name);
+            }
             self.current = self.open_file(&input)?;
             if self.list.is_done() {
                 self.options.presence.check_opened()?;

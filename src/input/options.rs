@@ -35,6 +35,8 @@ pub struct Options {
     pub skip_rows: Option<u64>,
     pub header: Option<bool>,
     pub has_several_inputs: bool,
+    /// What messages call standard input, in place of `<stdin>`.
+    pub stdin_name: Option<Arc<str>>,
     /// What `--encoding` names, unless that is `binary`.
     pub encoding: Option<&'static Encoding>,
     pub binary: bool,
@@ -75,6 +77,7 @@ impl Options {
             skip_rows: job.skip_rows,
             header: job.header,
             has_several_inputs: job.inputs.len() > 1,
+            stdin_name: None,
             encoding: job.encoding.as_deref().filter(|_| !binary).map(encoding).transpose()?,
             binary,
             // With smaller chunks, what a fault maps would dwarf the memory that they are meant to take.
@@ -89,8 +92,8 @@ impl Options {
             let message = format!("the layout reads column {}, and the limit is {MAX_COLUMNS}", options.last_number());
             return Err(Error::job(message).with_hint("columns are counted from 1"));
         }
-        if matches!(options.format, Some(InputFormat::Jsonl | InputFormat::Parquet)) {
-            options.refuse_table_options("JSON or Parquet")?;
+        if options.format.is_some_and(|format| !format.is_table()) {
+            options.refuse_table_options("JSON, Parquet or Arrow")?;
         }
         if job.no_null && !job.null.is_empty() {
             return Err(Error::job("--null and --no-null contradict each other").with_hint("give one of them"));

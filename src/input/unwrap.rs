@@ -21,6 +21,7 @@ const SIGNATURE_BYTES: u64 = 264;
 const MAX_LAYERS: usize = 3;
 /// The largest window that zstd writes is 2 GiB.
 const MAX_ZSTD_WINDOW_LOG: u32 = 31;
+const ARROW_MARK: &[u8] = &[0xff; 4];
 const READ_BUFFER: usize = 64 << 10;
 
 pub enum Contents {
@@ -28,6 +29,8 @@ pub enum Contents {
     Dump(Unwrapped),
     #[cfg(feature = "parquet")]
     Parquet(super::parquet::Stored),
+    #[cfg(feature = "arrow")]
+    Arrow(Bytes),
 }
 
 /// A file's bytes with compression taken off.
@@ -73,9 +76,15 @@ pub fn open(input: &Input, options: &Options, spares: &Spares, notes: &mut Notes
     if let Some((kind, remedy)) = unsupported(&head) {
         return Err(Error::data(format!("{} is {kind}, which rdbforge does not read", input.name)).with_hint(remedy));
     }
-    if !head.is_empty()
-        && (options.format == Some(InputFormat::Parquet) || head.starts_with(b"PAR1") && is_binary(&head))
-    {
+    // Even an empty input is taken for Arrow if the job says so, since it is then a stream that was cut off.
+    let is_parquet = head.starts_with(b"PAR1") && is_binary(&head);
+    if !is_parquet && (options.format == Some(InputFormat::Arrow) || head.starts_with(ARROW_MARK) && is_binary(&head)) {
+        check_format(input, InputFormat::Arrow, "an Arrow stream", options)?;
+        let mapped = in_place.filter(|_| options.map).and_then(|file| Bytes::mapped(&input.name, &file, 0));
+        let streamed = || Bytes::streamed(&input.name, rejoin(head, reader), meter, spares, options.chunk_size);
+        return arrow(mapped.unwrap_or_else(streamed));
+    }
+    if !head.is_empty() && (options.format == Some(InputFormat::Parquet) || is_parquet) {
         return parquet(input, in_place, object, rejoin(head, reader), options);
     }
 
@@ -165,7 +174,7 @@ fn unsupported(head: &[u8]) -> Option<(String, String)> {
     const DATA_FORMATS: [(&[u8], &str, &str); 6] = [
         (b"ORC", "an ORC file", EXPORT),
         (b"Obj\x01", "an Avro file", EXPORT),
-        (b"ARROW1", "an Arrow file", EXPORT),
+        (b"ARROW1", "an Arrow file (Feather)", "export the data as Parquet, or as an Arrow stream"),
         (b"SEQ\x06", "a Hadoop sequence file", EXPORT),
         (b"\xff\x06\0\0sNaPpY", "compressed with Snappy", "decompress it, or export with gzip or zstd"),
         (b"\x78\x9c", "compressed with zlib", "decompress it, or export with gzip or zstd"),
@@ -190,6 +199,24 @@ fn unsupported(head: &[u8]) -> Option<(String, String)> {
     Some((format!("a .{extension} file"), remedy))
 }
 
+/// Fails if the job names another format than the one that `input` has.
+fn check_format(input: &Input, format: InputFormat, kind: &str, options: &Options) -> Result<()> {
+    let Some(named) = options.format.filter(|&named| named != format) else { return Ok(()) };
+    let named = format!("{named:?}").to_lowercase();
+    Err(Error::data(format!("{} is {kind}, not {named}", input.name)).with_hint("leave --input-format out"))
+}
+
+#[cfg(feature = "arrow")]
+fn arrow(bytes: Bytes) -> Result<Contents> {
+    Ok(Contents::Arrow(bytes))
+}
+
+#[cfg(not(feature = "arrow"))]
+fn arrow(bytes: Bytes) -> Result<Contents> {
+    Err(Error::job(format!("{}: this build of rdbforge does not read Arrow", bytes.name))
+        .with_hint("build it with the arrow feature, which is on by default"))
+}
+
 /// Parquet is read from its end, so a stream is first copied to an unlinked file.
 #[cfg(feature = "parquet")]
 fn parquet(
@@ -202,11 +229,7 @@ fn parquet(
     use super::parquet::Stored;
     use crate::s3::Download;
     use std::io::Write;
-    if let Some(format) = options.format.filter(|&format| format != InputFormat::Parquet) {
-        let format = format!("{format:?}").to_lowercase();
-        return Err(Error::data(format!("{} is a Parquet file, not {format}", input.name))
-            .with_hint("leave --input-format out"));
-    }
+    check_format(input, InputFormat::Parquet, "a Parquet file", options)?;
     if let Some(file) = in_place {
         return Ok(Contents::Parquet(Stored::File(file)));
     }

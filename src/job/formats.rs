@@ -15,6 +15,15 @@ pub enum InputFormat {
     Jsonl,
     /// Apache Parquet.
     Parquet,
+    /// An Apache Arrow IPC stream.
+    Arrow,
+}
+
+impl InputFormat {
+    /// Whether it takes the options for tables of text.
+    pub(crate) fn is_table(self) -> bool {
+        matches!(self, Self::Text | Self::Csv)
+    }
 }
 
 /// The formats of output.

@@ -195,7 +195,7 @@ impl Job {
 
     /// The job with what `source` states laid over it.
     fn reading(mut self, source: JobSource) -> Self {
-        if matches!(source.input_format, Some(InputFormat::Jsonl | InputFormat::Parquet)) {
+        if source.input_format.is_some_and(|format| !format.is_table()) {
             self = self.without_table_options();
         }
         if source.no_null || !source.null.is_empty() {

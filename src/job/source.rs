@@ -23,7 +23,7 @@ pub struct JobSource {
     /// Conditions that a record must meet, besides the job's.
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub r#where: Vec<String>,
-    /// How to read the input. JSON and Parquet take none of the job's options for tables.
+    /// How to read the input. JSON, Parquet and Arrow take none of the job's options for tables.
     pub input_format: Option<InputFormat>,
     /// The producer whose rules the text follows.
     pub dialect: Option<Dialect>,

@@ -1,7 +1,6 @@
 //! The driver: checks the job before any task runs, and completes it from what the reducers return.
 
 use super::block::Receipt;
-use super::columns;
 use super::merge::Merged;
 use super::message::{receive, send};
 use super::output::Assembler;
@@ -10,6 +9,7 @@ use crate::base::control::Control;
 use crate::base::error::{Error, Result};
 use crate::base::scratch;
 use crate::base::units::Count;
+use crate::command::columns;
 use crate::format::slot::SLOTS;
 use crate::job::resources::Resources;
 use crate::job::{Checks, Deployment, InputFormat, Job, Output};
@@ -78,7 +78,7 @@ pub fn drive(job: Job, reducers: usize, mut input: impl BufRead, out: impl Write
     Ok(report)
 }
 
-/// The job with a DataFrame, which reaches tasks as Parquet, in place of any input that a job file describes.
+/// The job with a DataFrame, which reaches tasks as Arrow, in place of any input that a job file describes.
 fn for_data_frame(job: Job) -> Result<Job> {
     if job.project.is_some() {
         return Err(Error::job("--project is for a sample, and a sample needs no Spark")
@@ -100,7 +100,7 @@ fn for_data_frame(job: Job) -> Result<Job> {
         "Spark builds from one DataFrame",
         "union or join the DataFrames, and choose each layout's rows with optional cells such as {name?}",
     )?;
-    Ok(Job { inputs: Vec::new(), input_format: Some(InputFormat::Parquet), ..job.without_table_options() })
+    Ok(Job { inputs: Vec::new(), input_format: Some(InputFormat::Arrow), ..job.without_table_options() })
 }
 
 /// Whether `path` starts like `s3a://` or `dbfs:/`.

@@ -1,12 +1,13 @@
-//! A map task: one partition, as a Parquet file, to blocks.
+//! A map task: one partition, as an Arrow stream on standard input, to blocks.
 
 use super::block::{Receipt, Sender};
 use super::spec::{Routes, Spec};
 use crate::base::control::Control;
 use crate::base::copy::Buffer;
 use crate::base::error::{Error, Result};
+use crate::data::batch::Source;
 use crate::input;
-use crate::publish::folder_of;
+use crate::pipeline::Setup;
 use std::io::Write;
 use std::path::Path;
 use xxhash_rust::xxh3::Xxh3;
@@ -14,22 +15,35 @@ use xxhash_rust::xxh3::Xxh3;
 /// A block ends with the record that brings it to this many bytes, or sooner if memory is short.
 const BLOCK_BYTES: usize = 256 << 10;
 
-/// The widths that the first good record of `input` gives to digests, if it has one.
-pub fn probe(spec: &Spec, input: &Path, control: &Control) -> Result<Option<Vec<usize>>> {
-    let setup = spec.setup(1, folder_of(input), control)?;
-    setup.ingest(&mut *input::open(&[input.to_owned()], setup.source().options.clone())?)?;
+/// Messages about a record name its partition.
+fn rows(setup: &Setup, partition: u32) -> Result<Box<dyn Source>> {
+    let mut options = setup.source().options.clone();
+    options.stdin_name = Some(format!("partition {partition}").into());
+    input::open(&["-".into()], options)
+}
+
+/// The widths that the first good record of `partition` gives to digests, if it has one.
+pub fn probe(spec: &Spec, scratch: &Path, partition: u32, control: &Control) -> Result<Option<Vec<usize>>> {
+    let setup = spec.setup(1, scratch, control)?;
+    setup.ingest(&mut *rows(&setup, partition)?)?;
     Ok(setup.source().program.widths().map(<[usize]>::to_vec))
 }
 
-/// Writes the streams of `partition`, whose rows are in `input`. Its folder takes temporary files.
+/// Writes the streams of `partition`, once it has read all of its rows. `scratch` takes temporary files.
 ///
 /// Each stream has its records in input order. None is folded here, since what a write does can depend on
 /// those in earlier partitions.
-pub fn map(spec: &Spec, input: &Path, partition: u32, cores: usize, out: impl Write, control: &Control) -> Result<()> {
-    let setup = spec.setup(cores, folder_of(input), control)?;
+pub fn map(
+    spec: &Spec,
+    scratch: &Path,
+    partition: u32,
+    cores: usize,
+    out: impl Write,
+    control: &Control,
+) -> Result<()> {
+    let setup = spec.setup(cores, scratch, control)?;
     let allowance = setup.resources.allowance / 2;
-    let (store, intake) =
-        setup.ingest_in_order(&mut *input::open(&[input.to_owned()], setup.source().options.clone())?, allowance)?;
+    let (store, intake) = setup.ingest_in_order(&mut *rows(&setup, partition)?, allowance)?;
     let routes = Routes::new(&setup.deployment.sharding, spec.parts);
     let block_bytes = BLOCK_BYTES.min(allowance as usize / routes.reducers());
     let mut blocks: Vec<_> = (0..routes.reducers()).map(|_| Buffer::default()).collect();

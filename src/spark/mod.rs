@@ -7,7 +7,6 @@
 //! Only the Python package of the same release calls this, so none of it is a stable interface.
 
 mod block;
-mod columns;
 mod driver;
 mod map;
 mod merge;
@@ -19,6 +18,6 @@ mod spec;
 
 pub use driver::drive;
 pub use map::{map, probe};
-pub use message::send;
+pub use message::{receive, send};
 pub use reduce::{Reduced, reduce};
 pub use spec::Spec;

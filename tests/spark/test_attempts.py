@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 import rdbforge
@@ -25,7 +24,7 @@ class Stages:
 
     def step(self, name, *arguments, stdin=b""):
         (self.folder / "spec").write_text(json.dumps(self.spec))
-        with running(name, "spec", *arguments, folder=self.folder) as program:
+        with running("spark", name, "spec", *arguments, folder=self.folder) as program:
             program.stdin.write(stdin)
             program.stdin.close()
             output = program.stdout.read()
@@ -33,8 +32,10 @@ class Stages:
 
     def map(self, ids=IDS):
         """The stream for each reducer."""
-        pq.write_table(pa.table({"id": ids}), self.folder / "rows")
-        blocks, streams = self.step("map", "rows", 0, 1), defaultdict(bytes)
+        table, rows = pa.table({"id": ids}), self.folder / "rows"
+        with pa.ipc.new_stream(rows, table.schema) as writer:
+            writer.write_table(table)
+        blocks, streams = self.step("map", ".", 0, 1, stdin=rows.read_bytes()), defaultdict(bytes)
         while blocks:
             reducer, length = BLOCK_HEADER.unpack_from(blocks)
             streams[reducer] += blocks[: BLOCK_HEADER.size + length]
@@ -49,7 +50,7 @@ class Stages:
 def job(folder, *options):
     """Two shards, for which the `with` block supplies the reducers' results."""
     with running(
-        "drive", "--json", "-l", LAYOUT, "--shards=2", "--reducers=2", f"--output={folder}/out", *options
+        "spark", "drive", "--json", "-l", LAYOUT, "--shards=2", "--reducers=2", f"--output={folder}/out", *options
     ) as driver:
         driver.stdin.write(b'["id"]\n')
         driver.stdin.flush()

@@ -1,36 +1,15 @@
 //! One column of a row group, decoded and turned into bytes some rows at a time.
 
-use super::form::Value;
-use super::schema::Leaf;
 use super::strings::{self, Strings};
-use crate::data::batch::{Fault, Span};
+use crate::data::batch::Fault;
+use crate::input::columnar::column::{Cells, Column, Decoded, LeafValues, write_values};
+use crate::input::columnar::form::Value;
+use crate::input::columnar::select::Leaf;
 use parquet::column::page::PageReader;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::{self as types, DataType};
-use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::ColumnChunkMetaData;
 use std::ops::Range;
-
-/// A reader of any physical type, or of something nested.
-pub trait Column {
-    /// Passes over `skip` rows and decodes the next `rows`. Returns the length of the longest string among them.
-    fn decode(&mut self, skip: usize, rows: usize) -> Result<usize>;
-
-    /// Appends the next of the decoded rows to `data`, and to `cells` where each is, or `None` for a null.
-    /// Faults are counted from the first of them.
-    fn write(&mut self, rows: Range<usize>, data: &mut Vec<u8>, cells: &mut Cells, faults: &mut Vec<Fault>);
-}
-
-pub type Cells = Vec<Option<Span>>;
-
-/// A stored column, which can also be a part of something nested.
-pub trait LeafValues: Column {
-    /// The definition and repetition levels of the decoded entries. Either is empty if all are 0.
-    fn levels(&self) -> (&[i16], &[i16]);
-
-    /// One of the decoded values that are not null.
-    fn value(&self, index: usize) -> Option<Value<'_>>;
-}
 
 /// Turns what the library has decoded into values.
 trait View<T> {
@@ -121,7 +100,7 @@ impl<T: DataType, V: View<T::T>> LeafValues for Typed<'_, T, V> {
 }
 
 impl<T: DataType, V: View<T::T>> Column for Typed<'_, T, V> {
-    fn decode(&mut self, skip: usize, rows: usize) -> Result<usize> {
+    fn decode(&mut self, skip: usize, rows: usize) -> Decoded {
         self.levels.clear();
         self.depths.clear();
         self.values.clear();
@@ -130,7 +109,7 @@ impl<T: DataType, V: View<T::T>> Column for Typed<'_, T, V> {
         let (read, ..) =
             self.reader.read_records(rows, Some(&mut self.levels), Some(&mut self.depths), &mut self.values)?;
         if (skipped, read) != (skip, rows) {
-            return Err(ParquetError::General("a column has fewer rows than its group".into()));
+            return Err("a column has fewer rows than its group".into());
         }
         self.view.catch_up();
         let len = |value| if let Value::Bytes(bytes) = self.view.of(value) { bytes.len() } else { 0 };
@@ -138,25 +117,9 @@ impl<T: DataType, V: View<T::T>> Column for Typed<'_, T, V> {
     }
 
     fn write(&mut self, rows: Range<usize>, data: &mut Vec<u8>, cells: &mut Cells, faults: &mut Vec<Fault>) {
-        let Leaf { ref name, form, present, validity, .. } = *self.leaf;
-        let (first_byte, first_cell, mut values) = (data.len(), cells.len(), self.values[self.written..].iter());
-        cells.extend(rows.clone().map(|row| {
-            if self.levels.get(row).is_some_and(|&level| level != present) {
-                return None;
-            }
-            let start = data.len();
-            if let Err(flaw) = form.write(self.view.of(values.next()?), data) {
-                faults.push(flaw.fault(row - rows.start, name));
-            }
-            // With a byte between them, all the values are valid text only if each one is.
-            data.push(b'\t');
-            Some(Span::new(start, data.len() - 1))
-        }));
+        let mut values = self.values[self.written..].iter();
+        let next = || values.next().map(|decoded| self.view.of(decoded));
+        write_values(self.leaf, &self.levels, next, rows, data, cells, faults);
         self.written = self.values.len() - values.len();
-        if !validity.allows(&data[first_byte..]) {
-            let texts = cells[first_cell..].iter().map(|cell| cell.unwrap_or_default().of(data)).enumerate();
-            let invalid = texts.filter(|(_, text)| !validity.allows(text));
-            faults.extend(invalid.map(|(row, text)| validity.fault(row, name.escape_debug(), text)));
-        }
     }
 }

@@ -9,7 +9,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::os::unix::fs::FileExt;
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Mutex};
 
 /// Enough for most page headers.
 const HEADER_BUFFER: usize = 1024;
@@ -118,29 +118,5 @@ impl SharedFile {
             (held, largest) = (held + page, largest.max(page));
         }
         Ok(held + 2 * largest)
-    }
-}
-
-/// The bytes that chunks have reserved for their pages, across all files.
-#[derive(Clone, Default)]
-pub struct Budget(Arc<(Mutex<u64>, Condvar)>);
-
-/// Gives its bytes back when dropped.
-pub struct Reservation(Budget, u64);
-
-impl Budget {
-    /// Waits until `bytes` more stay within `limit`. Chunks reserve in order, so none waits for a later one.
-    pub fn reserve(&self, bytes: u64, limit: u64) -> Reservation {
-        let (used, freed) = &*self.0;
-        *freed.wait_while(used.lock().unwrap(), |used| *used + bytes > limit).unwrap() += bytes;
-        Reservation(self.clone(), bytes)
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        let (used, freed) = &*self.0.0;
-        *used.lock().unwrap() -= self.1;
-        freed.notify_all();
     }
 }

@@ -1,6 +1,6 @@
 //! What Spark and pandas note in a footer, where Parquet's own types do not say enough.
 
-use super::form::Form;
+use crate::input::columnar::form::{Form, INTERVALS};
 use parquet::basic::Type as Physical;
 use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::ColumnDescriptor;
@@ -47,7 +47,7 @@ impl WriterNotes {
             None => false,
         };
         Ok(match form {
-            _ if self.intervals.iter().any(holds_it) => return Err("intervals"),
+            _ if self.intervals.iter().any(holds_it) => return Err(INTERVALS),
             // Spark's INT96 is always in UTC. Other writers put local times there too.
             _ if column.physical_type() == Physical::INT96 => {
                 Form::Timestamp { per_second: 1, utc: self.is_spark, legacy: self.legacy_int96 }

@@ -1,26 +1,29 @@
-//! How a value of each Parquet type becomes bytes.
+//! How a value of each type becomes bytes.
 
 use crate::data::batch::Fault;
 use jiff::SignedDuration;
 use jiff::civil::{self, DateTime};
 use jiff::fmt::temporal::DateTimePrinter;
-use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
-use parquet::schema::types::ColumnDescriptor;
 use std::fmt::Debug;
 use std::io::Write;
 
 const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 const EPOCH_JULIAN_DAY: i64 = 2_440_588;
 const DAY: i64 = 86_400;
-const MILLIS: i64 = 1_000;
-const MICROS: i64 = 1_000_000;
-const NANOS: i64 = 1_000_000_000;
+pub const MILLIS: i64 = 1_000;
+pub const MICROS: i64 = 1_000_000;
+pub const NANOS: i64 = 1_000_000_000;
 /// Spark's legacy calendar agrees with today's from this day on, 1582-10-15, and its time zones from
 /// this second on, the start of 1900.
 const GREGORIAN_DAY: i64 = -141_427;
 const STANDARD_ZONES_SECOND: i64 = -2_208_988_800;
 /// What 128 bits hold.
 const MAX_DIGITS: i32 = 38;
+
+/// What a column may hold that has no form.
+pub const INTERVALS: &str = "intervals";
+pub const HALF_PRECISION: &str = "half-precision numbers";
+pub const UNKNOWN: &str = "shapes or values of an unknown type";
 
 /// A value as it is stored.
 #[derive(Clone, Copy)]
@@ -67,10 +70,15 @@ pub enum Form {
     },
     Decimal {
         scale: usize,
+        /// The order of a value that is stored as bytes.
+        little_endian: bool,
     },
     Date {
         legacy: bool,
     },
+    /// A date that is stored as its first millisecond.
+    #[cfg(feature = "arrow")]
+    Midnight,
     Time {
         per_second: i64,
     },
@@ -84,50 +92,14 @@ pub enum Form {
 
 impl Form {
     /// The error names what the column holds.
-    pub fn of(column: &ColumnDescriptor) -> Result<Self, &'static str> {
-        let per_second = |unit: &TimeUnit| match unit {
-            TimeUnit::MILLIS => MILLIS,
-            TimeUnit::MICROS => MICROS,
-            TimeUnit::NANOS => NANOS,
-        };
-        match column.logical_type_ref() {
-            Some(LogicalType::Time(time)) => Ok(Self::Time { per_second: per_second(&time.unit) }),
-            Some(LogicalType::Timestamp(stamp)) => Ok(Self::Timestamp {
-                per_second: per_second(&stamp.unit),
-                utc: stamp.is_adjusted_to_u_t_c,
-                legacy: false,
-            }),
-            Some(LogicalType::Uuid) => Ok(Self::Uuid),
-            Some(LogicalType::Float16) => Err("half-precision numbers"),
-            // This is the type of a column that has only nulls.
-            Some(LogicalType::Unknown) => Ok(Self::Plain),
-            Some(_) if column.converted_type() == ConvertedType::NONE => Err("shapes or values of an unknown type"),
-            _ => Self::of_converted(column),
+    pub fn decimal(digits: i32, scale: i32, little_endian: bool) -> Result<Self, &'static str> {
+        if scale < 0 {
+            Err("decimals with a negative scale")
+        } else if digits.max(scale) > MAX_DIGITS {
+            Err("decimals of more than 38 digits")
+        } else {
+            Ok(Self::Decimal { scale: scale as usize, little_endian })
         }
-    }
-
-    /// By the older kind of annotation, which the library also derives from the newer.
-    fn of_converted(column: &ColumnDescriptor) -> Result<Self, &'static str> {
-        use ConvertedType::*;
-        Ok(match column.converted_type() {
-            NONE | INT_8 | INT_16 | INT_32 | INT_64 => Self::Plain,
-            UTF8 | ENUM | JSON => Self::Text,
-            UINT_8 | UINT_16 | UINT_32 | UINT_64 => Self::Unsigned {
-                mask: if column.physical_type() == Physical::INT32 { u32::MAX.into() } else { u64::MAX },
-            },
-            DECIMAL if column.type_precision() > MAX_DIGITS || !(0..=MAX_DIGITS).contains(&column.type_scale()) => {
-                return Err("decimals of more than 38 digits");
-            }
-            DECIMAL => Self::Decimal { scale: column.type_scale() as usize },
-            DATE => Self::Date { legacy: false },
-            TIME_MILLIS => Self::Time { per_second: MILLIS },
-            TIME_MICROS => Self::Time { per_second: MICROS },
-            TIMESTAMP_MILLIS => Self::Timestamp { per_second: MILLIS, utc: true, legacy: false },
-            TIMESTAMP_MICROS => Self::Timestamp { per_second: MICROS, utc: true, legacy: false },
-            INTERVAL => return Err("intervals"),
-            BSON => return Err("BSON documents"),
-            LIST | MAP | MAP_KEY_VALUE => return Err("values of an unknown type"),
-        })
     }
 
     /// Appends the value's bytes.
@@ -138,14 +110,17 @@ impl Form {
             (Self::Unsigned { mask }, Value::Integer(n)) => {
                 out.extend(itoa::Buffer::new().format(n as u64 & mask).as_bytes())
             }
-            (Self::Decimal { scale }, Value::Integer(n)) => decimal(n.into(), scale, out),
-            (Self::Decimal { scale }, Value::Bytes(bytes)) => {
-                decimal(big_endian(bytes).ok_or(Flaw::OutOfRange)?, scale, out)
+            (Self::Decimal { scale, .. }, Value::Integer(n)) => decimal(n.into(), scale, out),
+            (Self::Decimal { scale, little_endian }, Value::Bytes(bytes)) => {
+                let unscaled = if little_endian { signed(bytes.iter().rev()) } else { signed(bytes.iter()) };
+                decimal(unscaled.ok_or(Flaw::OutOfRange)?, scale, out)
             }
             (Self::Date { legacy: true }, Value::Integer(..GREGORIAN_DAY)) => return Err(Flaw::LegacyCalendar),
             (Self::Date { .. }, Value::Integer(days)) => {
                 _ = printer.print_date(&moment(duration(days.saturating_mul(DAY), 1))?.date(), out);
             }
+            #[cfg(feature = "arrow")]
+            (Self::Midnight, Value::Integer(n)) => _ = printer.print_date(&moment(duration(n, MILLIS))?.date(), out),
             (Self::Time { per_second }, Value::Integer(n)) if (0..DAY * per_second).contains(&n) => {
                 _ = printer.print_time(&moment(duration(n, per_second))?.time(), out);
             }
@@ -207,10 +182,10 @@ fn float<F: zmij::Float + Debug + Into<f64> + Copy>(n: F, sure_digits: u32, out:
     }
 }
 
-/// A two's-complement number of any length, if it fits.
-fn big_endian(bytes: &[u8]) -> Option<i128> {
-    let (first, rest) = bytes.split_first()?;
-    rest.iter().try_fold(i128::from(*first as i8), |n, &byte| n.checked_mul(256)?.checked_add(byte.into()))
+/// A two's-complement number of any length, if it fits. Its most significant byte comes first.
+fn signed<'a>(mut bytes: impl Iterator<Item = &'a u8>) -> Option<i128> {
+    let first = i128::from(*bytes.next()? as i8);
+    bytes.try_fold(first, |n, &byte| n.checked_mul(256)?.checked_add(byte.into()))
 }
 
 fn decimal(unscaled: i128, scale: usize, out: &mut Vec<u8>) {

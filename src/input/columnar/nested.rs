@@ -1,14 +1,13 @@
 //! Lists, maps, structs and whole records, put together from their leaves as compact JSON.
 
-use super::column::{Cells, Column, LeafValues};
+use super::column::{Cells, Column, Decoded, LeafValues};
 use super::form::{Flaw, Form, Value};
-use super::schema::Leaf;
-use super::shape::{Holds, Nest};
+use super::nest::{Holds, Nest};
+use super::select::Leaf;
 use crate::base::units::Size;
 use crate::data::batch::{Fault, Span};
 use crate::format::json;
 use crate::input::object::not_text;
-use parquet::errors::Result;
 use std::ops::Range;
 
 /// About the most that a value other than a string takes, with its name.
@@ -66,7 +65,7 @@ impl<'a> Nested<'a> {
 }
 
 impl Column for Nested<'_> {
-    fn decode(&mut self, skip: usize, rows: usize) -> Result<usize> {
+    fn decode(&mut self, skip: usize, rows: usize) -> Decoded {
         let mut lengths = vec![0; rows];
         for cursor in &mut self.cursors {
             cursor.values.decode(skip, rows)?;

@@ -1,8 +1,19 @@
-//! Which columns of a DataFrame Spark has to read.
+//! Which columns of a DataFrame have to be converted and sent.
 
+use crate::base::error::Result;
 use crate::data::batch::{ColumnRef, Wanted};
+use crate::job::Job;
+use crate::layout::{Condition, Layout, Program, Template};
 
-/// The places in `names` of every column that a layout might mean. The Parquet reader decides among
+/// The places among a table's column `names` that `job` may read.
+pub fn needed_columns(job: &Job, names: &[String]) -> Result<Vec<usize>> {
+    let layouts = job.layouts.iter().map(|text| Layout::parse(text)).collect::<Result<Vec<_>>>()?;
+    let conditions = job.r#where.iter().map(|text| Condition::parse(text)).collect::<Result<Vec<_>>>()?;
+    let shard_by = job.shard_by.as_deref().map(Template::parse).transpose()?;
+    Ok(needed(Program::with_conditions(&layouts, &conditions, shard_by.as_ref()).wanted(), names))
+}
+
+/// The places in `names` of every column that a layout might mean. The Arrow reader decides among
 /// them, so too many do no harm. If a name has no candidate, all are kept for its message to list.
 pub fn needed(wanted: &Wanted, names: &[String]) -> Vec<usize> {
     let folded = |name: &str| name.trim().to_lowercase() + ".";
@@ -31,7 +42,6 @@ pub fn needed(wanted: &Wanted, names: &[String]) -> Vec<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::layout::{Layout, Program};
 
     #[test]
     fn keeps_what_a_layout_can_mean() {

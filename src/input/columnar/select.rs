@@ -1,8 +1,7 @@
 //! Which of a file's columns a job reads.
 
 use super::form::Form;
-use super::shape::{Holds, Nest};
-use super::writers::WriterNotes;
+use super::nest::{Holds, Nest};
 use crate::base::error::{Error, Result};
 use crate::data::batch::{CellType, ColumnRef};
 use crate::data::names::is_among;
@@ -10,8 +9,19 @@ use crate::input::options::{MAX_COLUMNS, Options};
 use crate::input::presence::Mention;
 use crate::input::text::Validity;
 use crate::input::{names, notes::Notes};
-use parquet::basic::Type as Physical;
-use parquet::file::metadata::FileMetaData;
+
+/// A stored column, as its format describes it.
+#[derive(Clone)]
+pub struct Stored {
+    /// Its dotted name.
+    pub path: String,
+    /// The error names what it holds.
+    pub form: Result<Form, &'static str>,
+    /// Whether its values are strings of bytes.
+    pub is_bytes: bool,
+    /// The definition level of an entry that has a value.
+    pub present: i16,
+}
 
 /// A stored column that is read.
 pub struct Leaf {
@@ -61,16 +71,16 @@ impl ReadColumn {
 
 /// What a layout can name, by dotted paths. What lies inside a list or a map has no name.
 #[derive(Default)]
-pub struct Paths<'a> {
+struct Paths<'a> {
     /// First the columns, which are what numbers count and `{*}` stands for, and then the structs that hold them.
-    pub names: Vec<String>,
+    names: Vec<String>,
     nests: Vec<&'a Nest>,
     /// For each column, the structs that it lies in.
     within: Vec<Vec<String>>,
 }
 
 impl<'a> Paths<'a> {
-    pub fn of(roots: &'a [Nest]) -> Self {
+    fn of(roots: &'a [Nest]) -> Self {
         let (mut paths, mut structs) = (Self::default(), Vec::new());
         paths.add(roots, &[], &mut structs);
         // A column whose own name has dots comes before a struct.
@@ -137,20 +147,26 @@ fn is_row_index(name: &str) -> bool {
     name.starts_with("__index_level_")
 }
 
-/// The columns to read, and for each wanted column its place among them, if the file has it.
+/// Whether a layout can use `name` for one of `roots`, or for something within them.
+pub fn has_column(roots: &[Nest], name: &str) -> bool {
+    names::has(&Paths::of(roots).names, name)
+}
+
+/// The columns to read, and for each wanted column its place among them, if the file has it. `describe` takes
+/// the index of a leaf of `roots`.
 pub fn select(
     file: &str,
-    about: &FileMetaData,
+    roots: &[Nest],
+    describe: impl Fn(usize) -> Stored,
     options: &Options,
     notes: &mut Notes,
 ) -> Result<(Vec<ReadColumn>, Vec<Option<usize>>)> {
-    let (schema, writer, wanted) = (about.schema_descr(), WriterNotes::of(about), &options.wanted);
-    if schema.num_columns() > MAX_COLUMNS {
+    let wanted = &options.wanted;
+    if roots.iter().map(|root| root.width).sum::<usize>() > MAX_COLUMNS {
         return Err(Error::data(format!("{file} has more than {MAX_COLUMNS} columns, which is the limit")));
     }
-    let roots = Nest::roots(schema);
-    let paths = Paths::of(&roots);
-    paths.declare(file, &roots, options);
+    let paths = Paths::of(roots);
+    paths.declare(file, roots, options);
     let place = |column| paths.place(file, &options.folders, column, wanted.optional.contains(column));
     let places = wanted.columns.iter().map(place).collect::<Result<Vec<_>>>()?;
     if wanted.reads_all() {
@@ -170,15 +186,13 @@ pub fn select(
                 .with_hint("leave the column out of the layout, as with {*|except:NAME}, or export it as a string")
         };
         let leaf = |index| {
-            let stored = schema.column(index);
-            let name = if matches!(nest.holds, Holds::Leaf(_)) { name.to_owned() } else { stored.path().string() };
-            let form = Form::of(&stored).and_then(|form| writer.refine(form, &stored));
+            let Stored { path, form, is_bytes, present } = describe(index);
+            let name = if matches!(nest.holds, Holds::Leaf(_)) { name.to_owned() } else { path };
             let form = form.map_err(|kind| refusal(&name, kind))?;
             let validity = if form == Form::Text && !options.binary { Validity::Utf8 } else { Validity::Any };
-            let is_bytes = matches!(stored.physical_type(), Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY);
             let is_unquoted =
                 matches!(form, Form::Unsigned { .. } | Form::Decimal { .. }) || form == Form::Plain && !is_bytes;
-            Ok(Leaf { index, name, form, validity, present: stored.max_def_level(), is_unquoted })
+            Ok(Leaf { index, name, form, validity, present, is_unquoted })
         };
         let indices = nest.leaves().map_err(|name| refusal(name, "variants or other compound values"))?;
         let leaves = indices.into_iter().map(leaf).collect::<Result<_>>()?;
