@@ -8,6 +8,8 @@ use std::fmt::{self, Formatter};
 
 /// Differences that are described. The others are counted.
 pub(super) const DESCRIBED: usize = 10;
+/// The masters of a larger deployment that the short text lists.
+const LISTED: usize = 3;
 
 /// The result of [`load`](super::load). Serialises as `--json` prints it, and displays as the command prints it.
 #[derive(Clone, Debug, Serialize)]
@@ -137,7 +139,11 @@ fn write_servers(
 ) -> fmt::Result {
     fmt::Display::fmt(report, f)?;
     writeln!(f, "\nServers")?;
-    servers.iter().try_for_each(|server| writeln!(f, "  {server}"))?;
+    let listed = if f.alternate() || servers.len() <= LISTED + 1 { servers.len() } else { LISTED };
+    servers[..listed].iter().try_for_each(|server| writeln!(f, "  {server}"))?;
+    if listed < servers.len() {
+        writeln!(f, "  and {} more, which --verbose lists", servers.len() - listed)?;
+    }
     unchecked.iter().try_for_each(|what| writeln!(f, "  Not checked: {what}."))?;
     writeln!(f)
 }
