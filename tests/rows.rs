@@ -297,6 +297,10 @@ fn options_for_dumps_are_refused_where_no_dump_is_read() {
     for inputs in [[csv, "in.rdb"], ["in.rdb", csv]] {
         assert_eq!(workspace.json(&[&["estimate", "-l", layout, "--match", "a"], &inputs[..]].concat())["keys"], 2);
     }
+    // A dump does not hide the records in its folder.
+    workspace.write("folder/in.rdb", workspace.read("in.rdb"));
+    workspace.write("folder/day=1/in.csv", workspace.read(csv));
+    assert_eq!(workspace.json(&["estimate", "folder", "-l", layout])["keys"], 3);
     workspace.run(&["load", "in.rdb", "-l", "SET new:{key} {value}", "--match", "a", "--url", &url]).success();
     assert_eq!(keys(&mut server), [&b"a"[..], b"b", b"new:a"]);
 }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 const MAX_BATCH: usize = 2 << 20;
 /// How dumps are named in a folder that may hold other files too.
 const ENDINGS: [&str; 3] = [".rdb", ".rdb.gz", ".rdb.zst"];
-const RECORD_ENDINGS: [&str; 7] = ["csv", "tsv", "json", "jsonl", "ndjson", "parquet", "arrow"];
+const RECORD_ENDINGS: [&str; 8] = ["csv", "tsv", "txt", "json", "jsonl", "ndjson", "parquet", "arrow"];
 /// Enough for the shards of an output, each with an AOF folder.
 const MAX_DEPTH: usize = 3;
 
@@ -99,17 +99,30 @@ fn refusal(name: &str, head: &[u8]) -> Option<Error> {
 
 /// `paths`, with its dumps in place of each folder that holds some and no file of records.
 pub(super) fn in_place_of_folders(paths: &[PathBuf], transfer: &Transfer) -> Result<Vec<PathBuf>> {
-    let holds_records = |(path, _): &(PathBuf, bool)| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        name != "manifest.json" && name.split('.').skip(1).any(|ending| RECORD_ENDINGS.contains(&ending))
-    };
     let mut all = Vec::new();
     for path in paths {
-        let may_hold_dumps = is_folder(path, transfer)? && !entries(path, transfer)?.iter().any(holds_records);
+        let may_hold_dumps = is_folder(path, transfer)? && !holds_records(path, MAX_DEPTH, transfer)?;
         let dumps = if may_hold_dumps { in_folder(path, MAX_DEPTH, transfer)? } else { Vec::new() };
         all.extend(if dumps.is_empty() { vec![path.clone()] } else { dumps });
     }
     Ok(all)
+}
+
+/// Whether any file in or below `folder` is named as records are.
+fn holds_records(folder: &Path, depth: usize, transfer: &Transfer) -> Result<bool> {
+    for (path, is_folder) in entries(folder, transfer)? {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let has_ending = name.split('.').skip(1).any(|ending| RECORD_ENDINGS.contains(&ending));
+        let is_found = match is_folder {
+            true => depth > 0 && holds_records(&path, depth - 1, transfer)?,
+            // The manifest is that of a folder of shards.
+            false => has_ending && name != "manifest.json" || name.starts_with("part-") && !name.contains(".rdb"),
+        };
+        if is_found {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// A URL that cannot be listed is taken for an object, and reading that says what is wrong.
