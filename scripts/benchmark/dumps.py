@@ -46,6 +46,8 @@ def time_commands(bench: Bench, title: str, dump: Path) -> None:
         "`build --shards 6`": build(f"{path} --shards 6"),
         "`diff` with its conversion": f"{RDBFORGE} diff {path} converted.rdb",
         "`export` as JSON Lines": f"mkdir out; {RDBFORGE} export {path} -o out/rows.jsonl",
+        "`export` as CSV": f"mkdir out; {RDBFORGE} export {path} -o out/rows.csv",
+        "`build` with a layout over its rows": build(f"{path} --where type=hash -l 'HSET {{key}} {{field}} {{value}}'"),
         "`cp`, synced": f"cp {path} out; sync out",
     }
     comparison(f"{title}, {dump.stat().st_size / 1e6:,.0f} MB", bench.race(commands))
