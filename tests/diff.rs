@@ -129,6 +129,7 @@ fn functions_count_and_options_narrow_the_comparison() {
     workspace.run(&["diff", "empty.rdb", "empty.rdb"]).success();
     assert_eq!(workspace.run(&["diff", "old.rdb", "empty.rdb", "--json"]).exits(1, &[]).json()["removed"], 2);
     workspace.run_with_stdin(&["diff", "-", "old.rdb"], &workspace.read("old.rdb")).success();
+    workspace.run(&["diff", "-", "-"]).trouble(&["both dumps"]);
     workspace.run(&["build", "new.rdb", "--shards", "3", "-o", "shards"]).success();
     workspace.run(&["diff", "new.rdb", "shards"]).success();
     workspace.run(&["diff", "shards", "new.rdb"]).success();

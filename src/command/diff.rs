@@ -9,6 +9,7 @@ use crate::job::Job;
 use crate::pipeline::{Inventory, Setup, without_layout_advice};
 use crate::report::{Diff, DifferingKey};
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 /// Keys that are described, for each kind of change.
 const EXAMPLES: usize = 10;
@@ -22,6 +23,9 @@ pub fn diff(job: &Job, control: &Control) -> Result<Diff> {
         return Err(Error::job("a diff takes two dumps as its inputs, and no layout")
             .with_hint("to compare a job with a dump, build it first, or build it with --since"));
     };
+    if [old, new] == [Path::new("-"); 2] {
+        return Err(Error::job("both dumps are standard input").with_hint("name a file for one of them"));
+    }
     let (inputs, since, min_records) = (vec![new.clone()], Some(old.clone()), Some(Count(0)));
     let job = Job { inputs, since, min_records, ..job.only_for_dumps() };
     let setup = Setup::new(&job, control).map_err(without_layout_advice)?;
