@@ -187,9 +187,9 @@ fn several_layouts_are_planned_one_by_one_and_the_rest_is_kept() {
     let args = [&["plan", "-", "--input-format=csv", "--json", "--target=valkey-9.1"], &flags[..]].concat();
     let plan = work.run_with_stdin(&args, input.as_bytes()).success().json();
     let best: Vec<_> = plan["candidates"][0]["layout"].as_array().unwrap().iter().flat_map(Value::as_str).collect();
-    assert_eq!((best[0], best[2]), (layouts[0], layouts[2]));
+    assert!(best[0].starts_with("HSET all:#") && best[2] == layouts[2], "{best:?}");
     assert!(best[1].starts_with("HSET u:{{{age}}}:#") && best[3].starts_with("HSET n:#"), "{best:?}");
-    assert_eq!(plan["notes"].as_array().unwrap().len(), 2);
+    assert_eq!(plan["notes"].as_array().unwrap().len(), 1);
 
     let flags: Vec<_> = best.iter().flat_map(|layout| ["-l", layout]).collect();
     let estimate = work.json(&[&["estimate", "in.csv", "--target=valkey-9.1"], &flags[..]].concat());

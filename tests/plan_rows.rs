@@ -168,7 +168,7 @@ fn a_row_is_packed_only_where_that_means_the_same() {
     let plan = |more: &[&str]| work.json(&[&["plan", "in.jsonl", "-l", ROWS, "--target=redis-8.8"], more].concat());
     let rows: String = (0..300).map(|n| format!("{}\n", json!({"id": n, "surname": "Li", "country": "DE"}))).collect();
     for (last, reason) in [
-        (json!({"id": 1, "surname": null, "country": "FR"}), "an id repeats"),
+        (json!({"id": 1, "surname": null, "country": "FR"}), "ids may repeat"),
         (json!({"id": 300, "Surname": "Wu"}), "letter case"),
         (json!({"id": 300, "a|b": 1}), "cannot name"),
     ] {
@@ -184,6 +184,15 @@ fn a_row_is_packed_only_where_that_means_the_same() {
         expiring["candidates"][0]["layout"],
         json!(["SET user:{id} {country|frame}{surname|frame}", "EXPIRE user:{id} 5000"])
     );
+}
+
+#[test]
+fn the_column_that_is_too_long_for_a_compact_hash_is_named() {
+    let work = Workspace::new();
+    let rows: String = (0..300).map(|n| format!("{n},Li,{},DE\n", "x".repeat(70))).collect();
+    work.write("in.csv", format!("id,name,bio,country\n{rows}"));
+    let text = work.run(&["plan", "in.csv", "-l", ROWS, "--target=redis-8.8"]).success().text();
+    assert!(text.contains("\"bio\"") && text.contains("hash-max-listpack-value"), "{text}");
 }
 
 #[test]

@@ -24,8 +24,8 @@ const PACKED: &str = "reading, changing or indexing one column on the server; ge
 const NAMES: &str = "field names, which generated code restores";
 const NEW_COLUMNS: &str = "columns that the input gains later, until the layout names them";
 const NEW_NULLS: &str = "nulls in columns that have none now, which are refused";
-const REPEATS: &str = "an id repeats while some cells have no value, so a hash merges records that a packed row would \
-                       not; keep one record for each id to have it planned";
+const REPEATS: &str = "ids may repeat and cells may have no value, and a hash merges such records where a packed row \
+                       keeps only the last";
 
 /// As [`Question::of_all`], and a row is also asked about if it has `{*}` or an expiry. What that question
 /// stores means nothing: it is there to have the ids surveyed.
