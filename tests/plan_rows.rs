@@ -78,6 +78,10 @@ fn an_ordinary_row_takes_at_most_150_bytes() {
         assert!(ideas(&plan).contains(&"hashes with short field names"), "{plan}");
         assert!(plan["conditional"][0]["config_lines"].to_string().contains("-value 128"), "{plan}");
 
+        if target == "redis-8.8" {
+            assert_eq!(work.json(&["plan", "--job=job.toml"])["deployed"][0]["keep"], true);
+        }
+
         let Some(build) = build_for(target) else { continue };
         work.run(&["build", "--job", "job.toml", "--force"]).success();
         let empty: u64 = Server::start(build, &[]).info("used_memory").unwrap();
@@ -171,6 +175,7 @@ fn a_row_is_packed_only_where_that_means_the_same() {
         (json!({"id": 1, "surname": null, "country": "FR"}), "ids may repeat"),
         (json!({"id": 300, "Surname": "Wu"}), "letter case"),
         (json!({"id": 300, "a|b": 1}), "cannot name"),
+        (json!({"id": 300, "3": 1}), "could be its number"),
     ] {
         work.write("in.jsonl", format!("{rows}{last}\n"));
         let plan = plan(&[]);

@@ -39,7 +39,7 @@ use crate::forecast::{Servers, observe};
 use crate::job::{Job, Output, Stated};
 use crate::measure::measure;
 use crate::publish::Destination;
-use crate::report::{ChartedCandidate, Page, Report, Topic};
+use crate::report::{ChartedCandidate, Page, Report};
 use choices::Choices;
 use judge::{Judge, Judged, shards_needed, with_room_for_samples};
 use question::Question;
@@ -176,8 +176,7 @@ fn explore(job: &Job, servers: &Servers<'_>, spool: Option<Arc<Spool>>) -> Resul
             Error::data(given.failed_checks.join("\n")).with_hint("plan with a larger sample, or without --project")
         );
     }
-    let too_long = given.advice.iter().filter(|advice| advice.topic == Topic::LongValues);
-    notes.extend(too_long.map(|advice| format!("In your layout: {}", advice.message)));
+    notes.extend(rows::too_long(&setup.source().layouts, &given));
     let findings = survey.finish();
     let choose = |servers: &Servers<'_>| {
         let find = |((index, question), found): (&(usize, Question), _)| {

@@ -75,19 +75,19 @@ impl Names {
         }
         columns.sort_by_key(|(_, seen)| seen.place.unwrap_or(usize::MAX));
 
-        // A column that has no name goes by its number, and a header may have numbers for names.
+        // A column without a name goes by its number, which counts an index column that `{*}` passes over. A header
+        // may have numbers for names, too.
         let number = |(name, seen): &(String, Seen)| {
-            let fits = |&n: &usize| n.to_string() == *name && n > seen.place.unwrap_or(0);
-            name.parse().ok().filter(fits).filter(|&n| n <= self.seen.len() + except.len())
+            let possible = seen.place.unwrap_or(0) + 1..=self.seen.len() + except.len() + 1;
+            name.parse().ok().filter(|number| possible.contains(number) && number.to_string() == *name)
         };
-        let has_no_header = columns.iter().all(|column| number(column).is_some());
-        let column = |column: &(String, Seen)| {
-            let number = number(column).filter(|n| has_no_header || column.1.place.is_none_or(|place| place + 1 == *n));
-            (
-                number.map_or_else(|| ColumnRef::Name(column.0.clone()), ColumnRef::Number),
-                column.1.values == self.records,
-            )
+        let has_no_header = columns.iter().all(|column| number(column).is_some())
+            && except.iter().all(|it| it.parse::<usize>().is_ok());
+        let column = |column: &(String, Seen)| match (number(column), column.1.values == self.records) {
+            (None, is_certain) => Ok((ColumnRef::Name(column.0.clone()), is_certain)),
+            (Some(number), is_certain) if has_no_header => Ok((ColumnRef::Number(number), is_certain)),
+            _ => Err("a column has no name, or one that could be its number"),
         };
-        Ok(columns.iter().map(column).collect())
+        columns.iter().map(column).collect()
     }
 }

@@ -16,7 +16,7 @@ use crate::data::value::ValueType;
 use crate::forecast::Servers;
 use crate::forecast::records::unpack;
 use crate::layout::{Item, Layout, Template};
-use crate::report::Report;
+use crate::report::{Report, Topic};
 use row::{Row, has_all_columns, is_row};
 use std::collections::BTreeMap;
 
@@ -41,6 +41,12 @@ pub fn questions(layouts: &[Layout]) -> Vec<Result<Question, &'static str>> {
         Question::of_all(&rivals).swap_remove(0)
     };
     Question::of_all(layouts).into_iter().enumerate().map(question).collect()
+}
+
+/// Notes that name the columns which keep a job's rows out of the compact encoding, from its `report`.
+pub fn too_long(layouts: &[Layout], report: &Report) -> Vec<String> {
+    let advice = report.advice.iter().filter(|advice| matches!(advice.topic, Topic::LongValues | Topic::PastThreshold));
+    advice.filter(|_| layouts.iter().any(is_row)).map(|advice| format!("In your layout: {}", advice.message)).collect()
 }
 
 /// As [`Choices::find`] for one of those questions, with the layouts for rows among the choices.
