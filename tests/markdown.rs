@@ -53,7 +53,7 @@ fn a_failed_gate_lists_the_prefixes_that_changed() {
     let html = rendered(&work);
     assert!(html.contains("<h3>Memory check failed</h3>") && html.contains("over the limit of 5%"), "{html}");
     let changes: Vec<_> = rows(&html).iter().map(|row| format!("{} {} {}", row[0], row[1], &row[4][..1])).collect();
-    assert_eq!(changes, ["grown:* 500 to 500 +", "new:* 0 to 500 +", "gone:* 500 to 0 -"], "{html}");
+    assert_eq!(changes, ["grown:* 500 +", "new:* 0 to 500 +", "gone:* 500 to 0 -"], "{html}");
 
     run(&["--max-growth", "500%"]).success();
     assert!(rendered(&work).contains("<h3>Memory check passed</h3>"));

@@ -71,3 +71,41 @@ fn advice_is_only_what_can_help() {
         assert!(text.contains(helps) && !text.contains(cannot_help), "{job:?}: {text}");
     }
 }
+
+#[test]
+fn a_dump_is_led_by_its_prefixes_and_judged_on_its_own_server() {
+    let work = Workspace::new();
+    work.sample("ids.txt", &["md5", "--records", "300"]);
+    let layouts: Vec<_> =
+        ('a'..='j').zip(1..).map(|(name, n)| format!("SET {name}x:{{1}} {}", "{1}".repeat(n * n))).collect();
+    let mut build = vec![
+        "build",
+        "ids.txt",
+        "-o",
+        "dump.rdb",
+        "-l",
+        "EXPIRE jx:{1} 9999",
+        "-l",
+        "SADD sets:{1} a",
+        "--target=redis-7.2",
+    ];
+    build.splice(2..2, layouts.iter().flat_map(|layout| ["-l", layout]));
+    work.run(&build).success();
+    let report = work.json(&["estimate", "dump.rdb"]);
+    let own = report["dumps"][0]["target"].as_str().unwrap();
+    let used = |target: &str| report["memory"][target]["used_bytes"].as_u64().unwrap();
+
+    let text = work.run(&["estimate", "dump.rdb"]).success().text();
+    assert!(text.lines().count() <= 20 && text.starts_with("3,300 keys (3,000 without a TTL)"), "{text}");
+    let text = said(&work, &["estimate", "dump.rdb"]);
+    let own_memory = format!("Memory {} on {own},", Size(used(own)));
+    let other = format!("valkey-9.1 {} -", Size(used("valkey-9.1")));
+    let places = ["jx:* string 300 0", "ix:* string 300 300", "(5 more) 1,500", "key is \"jx:", &own_memory, &other];
+    let places = places.map(|expected| text.find(expected).unwrap_or_else(|| panic!("{expected:?} is not in: {text}")));
+    assert!(places.is_sorted() && said(&work, &["estimate", "dump.rdb", "-v"]).contains("ax:*"), "{text}");
+
+    assert!(rdbforge::Target::all().any(|target| used(target.name()) > used(own)));
+    for (budget, status) in [(used(own), 0), (used(own) - 1, 1)] {
+        work.run(&["estimate", "dump.rdb", "--budget", &budget.to_string()]).exits(status, &[]);
+    }
+}

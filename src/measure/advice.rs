@@ -160,7 +160,7 @@ impl Findings {
             (price(&past.as_they_are).saturating_sub(price(&past.if_raised)) * u64::from(report.copies), target)
         };
         let (saving, target) =
-            servers.targets.iter().filter(|target| is_advised(report, **target)).map(saving).max()?;
+            servers.targets.iter().filter(|target| report.context.judges(**target)).map(saving).max()?;
         let used = report.memory[&target].usage.used_bytes;
         if past.keys < 0.5 || (saving as f64) < WORTHWHILE * used as f64 {
             return None;
@@ -191,14 +191,9 @@ impl Findings {
     }
 }
 
-/// Advice is for the job's own server, if it has one.
-fn is_advised(report: &Report, target: Target) -> bool {
-    report.context.target.is_none_or(|own| own == target)
-}
-
 /// For values that are too long to be just past the threshold.
 fn long_values(servers: &Servers<'_>, long: &LongValues, report: &Report) -> Option<Advice> {
-    let targets = servers.targets.iter().enumerate().filter(|(_, target)| is_advised(report, **target));
+    let targets = servers.targets.iter().enumerate().filter(|(_, target)| report.context.judges(**target));
     let (saving, target) = targets.map(|(index, target)| (long.saving(index) as u64, *target)).max()?;
     let (limits, used) = (&servers.config.limits, report.memory[&target].usage.used_bytes);
     let share = saving as f64 / report.input_memory.get(&target).map_or(used, |input| input.used_bytes).max(1) as f64;

@@ -141,7 +141,8 @@ impl Baseline {
         }
         let is_missing = |target: &Target| !baseline.memory.contains_key(target.name());
         // A job for any server also covers the targets that came after its baseline.
-        let has_several = server.target.is_none() && Target::all().filter(|target| !is_missing(target)).count() > 1;
+        let is_for_any = server.target.or(server.saved_by).is_none();
+        let has_several = is_for_any && Target::all().filter(|target| !is_missing(target)).count() > 1;
         if let Some(target) = server.report_targets().into_iter().find(is_missing).filter(|_| !has_several) {
             let names: Vec<_> = baseline.memory.keys().collect();
             return Err(wrong(format!("was made for another target: it has {names:?}, but not {target}")));
@@ -161,8 +162,8 @@ impl Baseline {
 
     /// On the target that has grown the most.
     fn change(&self, report: &Report) -> Change {
-        let pairs = report.memory.iter().filter_map(|(target, now)| {
-            Some((*target, self.memory.get(target.name())?.used_bytes, now.usage.used_bytes))
+        let pairs = report.judged().filter_map(|(target, now)| {
+            Some((target, self.memory.get(target.name())?.used_bytes, now.usage.used_bytes))
         });
         let ratio = |&(_, before, now): &(Target, u64, u64)| now as f64 / before.max(1) as f64;
         let (target, baseline_bytes, used_bytes) =

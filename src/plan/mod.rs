@@ -195,10 +195,11 @@ fn explore(job: &Job, servers: &Servers<'_>, spool: Option<Arc<Spool>>) -> Resul
 }
 
 fn charted((rank, candidate): (usize, &Candidate)) -> ChartedCandidate {
+    let false_positives = format!("false positives {:.1e}", candidate.false_positive_rate);
     let labels = [
         (rank == 0, "recommended"),
         (candidate.given, "as given"),
-        (candidate.false_positive_rate > 0.0, "fingerprints"),
+        (candidate.false_positive_rate > 0.0, &false_positives),
     ];
     ChartedCandidate {
         layouts: candidate.layout.clone(),

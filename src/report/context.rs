@@ -29,6 +29,11 @@ impl Context {
         }
     }
 
+    /// Whether checks and advice are about `target`. Beside a dump's own server, the others are only to compare.
+    pub fn judges(&self, target: Target) -> bool {
+        self.target.is_none_or(|own| own == target)
+    }
+
     pub fn loads_on(&self, target: Target) -> bool {
         self.oldest.is_none_or(|oldest| target >= oldest)
     }

@@ -15,7 +15,7 @@ const FAILED: &str = "### Memory check failed";
 /// Rows in a table, which keeps a comment far below the limits of code hosts.
 const ROWS: usize = 20;
 
-/// `is_planned` says that the report is for the layouts that `plan` recommends.
+/// `is_planned` says that the report is for the layouts that `plan` chose.
 pub fn render(report: &Report, is_planned: bool) -> String {
     let verdict = match (&report.failed_checks[..], &report.passed_checks[..]) {
         ([], []) => "### Memory estimate",
@@ -41,7 +41,7 @@ pub fn render(report: &Report, is_planned: bool) -> String {
     }
     if is_planned {
         let layouts: Vec<_> = report.layouts.iter().map(|layout| code(layout)).collect();
-        blocks.push(format!("These figures are for the recommended layout: {}\n", layouts.join(", ")));
+        blocks.push(format!("These figures are for the planned layout: {}\n", layouts.join(", ")));
     }
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")

@@ -136,7 +136,9 @@ impl Report {
     }
 
     pub(super) fn largest_table(&self, target: Target) -> Grid {
-        let rows = self.largest_keys.iter().map(|key| {
+        let mut keys = Vec::from_iter(&self.largest_keys);
+        keys.sort_by_key(|key| std::cmp::Reverse(key.bytes[&target]));
+        let rows = keys.into_iter().map(|key| {
             vec![key.key.clone(), key.kind.into(), Count(key.entries).to_string(), Size(key.bytes[&target]).to_string()]
         });
         Grid { head: vec!["largest in the input", "type", "entries", "memory"], text_columns: 2, rows: rows.collect() }

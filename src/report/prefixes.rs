@@ -10,6 +10,9 @@ use crate::target::Target;
 /// The most characters of a prefix that a table shows.
 const LONGEST_SHOWN: usize = 60;
 
+/// A prefix with as many keys as before has changed if its memory has, by one part in this many. Less is rounding.
+const NOTABLE: u64 = 1000;
+
 fn shown(prefix: &str) -> String {
     let text = quote::value(prefix.as_bytes());
     text.char_indices().nth(LONGEST_SHOWN).map(|(cut, _)| format!("{}...", &text[..cut])).unwrap_or(text)
@@ -33,12 +36,20 @@ impl Report {
         let prefixes = self.prefixes_on(target);
         let (listed, rest) = prefixes.split_at(if prefixes.len() > most { most - 1 } else { prefixes.len() });
         let row = |name: String, types: String, prefixes: &[&Prefix]| {
-            let sum = |figure: &dyn Fn(&Prefix) -> u64| prefixes.iter().map(|prefix| figure(prefix)).sum();
-            let keys = [sum(&|prefix| prefix.keys), sum(&|prefix| prefix.keys_without_ttl)];
-            let bytes = sum(&|prefix| prefix.memory[&target].used_bytes);
-            [name, types].into_iter().chain(self.share_cells(target, keys, bytes)).collect()
+            let sum = |figure: fn(&Prefix) -> u64| prefixes.iter().map(|prefix| figure(prefix)).sum::<u64>();
+            let keys = [sum(|prefix| prefix.keys), sum(|prefix| prefix.keys_without_ttl)];
+            let bytes = prefixes.iter().map(|prefix| prefix.memory[&target].used_bytes).sum();
+            let [keys, without_ttl, memory, share] = self.share_cells(target, keys, bytes);
+            let unpriced = if sum(|prefix| prefix.unpriced_keys) > 0 { " + unpriced" } else { "" };
+            vec![name, types, keys, without_ttl, memory + unpriced, share]
         };
-        let types = |prefix: &Prefix| if prefix.types.len() > 2 { "mixed".into() } else { prefix.types.join(", ") };
+        let types = |prefix: &Prefix| {
+            if prefix.types.len() > 2 {
+                "mixed".into()
+            } else {
+                Vec::from_iter(prefix.types.iter().map(|name| shown(name))).join(", ")
+            }
+        };
         let rows = listed.iter().map(|prefix| row(shown(&prefix.prefix), types(prefix), &[prefix]));
         let rest = (!rest.is_empty()).then(|| row(format!("({} more)", rest.len()), String::new(), rest));
         let keys = if self.input_memory.is_empty() { "keys" } else { "input keys" };
@@ -80,7 +91,10 @@ impl Change {
     /// changed the least share the last row.
     pub(super) fn table(&self, most: usize) -> Grid {
         let gap = |prefix: &PrefixChange| prefix.used_bytes.abs_diff(prefix.baseline_bytes);
-        let mut changed: Vec<_> = self.prefixes.iter().filter(|prefix| gap(prefix) > 0).enumerate().collect();
+        let has_changed = |prefix: &&PrefixChange| {
+            prefix.keys != prefix.baseline_keys || gap(prefix) > prefix.baseline_bytes / NOTABLE
+        };
+        let mut changed: Vec<_> = self.prefixes.iter().filter(has_changed).enumerate().collect();
         changed.sort_by_key(|(_, prefix)| std::cmp::Reverse(gap(prefix)));
         let rest = changed.split_off(if changed.len() > most { most - 1 } else { changed.len() });
         changed.sort_by_key(|(rank, _)| *rank);
@@ -90,7 +104,8 @@ impl Change {
             let (keys_before, keys): (u64, u64) = (sum(|prefix| prefix.baseline_keys), sum(|prefix| prefix.keys));
             let (before, now): (u64, u64) = (sum(|prefix| prefix.baseline_bytes), sum(|prefix| prefix.used_bytes));
             let change = format!("{}{}", if now < before { '-' } else { '+' }, Size(now.abs_diff(before)));
-            let keys = format!("{} to {}", Count(keys_before), Count(keys));
+            let from = if keys == keys_before { String::new() } else { format!("{} to ", Count(keys_before)) };
+            let keys = format!("{from}{}", Count(keys));
             vec![name, keys, Size(before).to_string(), Size(now).to_string(), change, difference(before, now)]
         };
         let rows = changed.iter().map(|listed| row(shown(&listed.1.prefix), &[*listed]));

@@ -283,9 +283,15 @@ impl Report {
         self.projection.as_ref().map_or(self.records + self.filtered, |projection| projection.records)
     }
 
-    /// The target that needs the most memory.
+    /// The targets that checks and advice are about.
+    pub(crate) fn judged(&self) -> impl Iterator<Item = (Target, &MemoryReport)> {
+        let all = self.memory.iter().map(|(target, memory)| (*target, memory));
+        all.filter(|(target, _)| self.context.judges(*target))
+    }
+
+    /// Of those, the one that needs the most memory.
     pub(crate) fn heaviest(&self) -> Option<(Target, &MemoryReport)> {
-        self.memory.iter().map(|(target, memory)| (*target, memory)).max_by_key(|(_, memory)| memory.usage.used_bytes)
+        self.judged().max_by_key(|(_, memory)| memory.usage.used_bytes)
     }
 
     /// Each target's memory, first those that the output loads on.
@@ -296,10 +302,7 @@ impl Report {
 
     /// The target that details are shown for: the job's own, or else the heaviest that the output loads on.
     pub(crate) fn leading(&self) -> Option<(Target, &MemoryReport)> {
-        let context = &self.context;
-        self.targets().max_by_key(|&(target, memory)| {
-            (context.target == Some(target), context.loads_on(target), memory.usage.used_bytes)
-        })
+        self.judged().max_by_key(|&(target, memory)| (self.context.loads_on(target), memory.usage.used_bytes))
     }
 
     /// The memory of the fullest shard over that of the average one.
@@ -316,7 +319,7 @@ impl Report {
 
     /// The target and server that a budget judges: of the fullest, the one whose range ends highest.
     pub(crate) fn neediest(&self) -> Option<(Target, Option<usize>, &Usage)> {
-        let fullest = self.memory.keys().map(|&target| (target, self.fullest(target)));
+        let fullest = self.judged().map(|(target, _)| (target, self.fullest(target)));
         fullest.map(|(target, (shard, usage))| (target, shard, usage)).max_by_key(|(_, _, usage)| usage.at_most())
     }
 }

@@ -11,7 +11,7 @@ use crate::target::Target;
 use std::fmt::{self, Formatter};
 
 /// The rows of prefixes in the summary of a dump, and in a summary that has other things to say.
-const MAIN_ROWS: usize = 8;
+const MAIN_ROWS: usize = 7;
 const SIDE_ROWS: usize = 4;
 
 /// `{}` is the summary, and `{:#}` the whole report.
@@ -71,6 +71,11 @@ impl Report {
         if self.is_of_dump() && self.has_prefixes() {
             let rows = if self.output.is_some() { SIDE_ROWS } else { MAIN_ROWS };
             write!(f, "\n{}", self.prefix_table(target, rows))?;
+            let largest = self.largest_keys.iter().max_by_key(|key| key.bytes[&target]).filter(|_| rows == MAIN_ROWS);
+            write_sentences(
+                f,
+                largest.map(|key| format!("The largest key is {}, with {}.", key.key, Size(key.bytes[&target]))),
+            )?;
         }
         writeln!(f, "\n{}", self.scope())?;
         write_sentences(

@@ -22,7 +22,9 @@ const HEAD: &str = r#"<!doctype html>
 const PREFIX_ROWS: usize = 25;
 
 pub fn render(report: &Report, candidates: &[ChartedCandidate]) -> String {
-    let layouts: String = report.layouts.iter().map(|layout| format!("<code>{}</code>", Escaped(layout))).collect();
+    let dumps = report.dumps.iter().map(|dump| &dump.path);
+    let job: String = dumps.chain(&report.layouts).map(|text| format!("<code>{}</code>", Escaped(text))).collect();
+    let intro = paragraphs("soft", [&report.summary()].into_iter().chain(&report.input_notes));
     let banners = [
         paragraphs("bad", &report.failed_checks),
         paragraphs("good", &report.passed_checks),
@@ -35,9 +37,8 @@ pub fn render(report: &Report, candidates: &[ChartedCandidate]) -> String {
         format!("{}{advice}\n<div class=\"cards\">{cards}</div>", tiles(report, target, memory))
     });
     format!(
-        "{HEAD}\n<style>\n{}</style>\n<main>\n<header><h1>Capacity report</h1><p class=\"soft\">{}</p>{layouts}</header>\n{}{}\n</main>\n",
+        "{HEAD}\n<style>\n{}</style>\n<main>\n<header><h1>Capacity report</h1>{intro}{job}</header>\n{}{}\n</main>\n",
         include_str!("page.css"),
-        Escaped(&report.summary()),
         banners.concat(),
         figures.unwrap_or_default(),
     )
@@ -88,8 +89,11 @@ fn card(class: &str, title: &str, note: &str, body: &str) -> String {
 fn cards(report: &Report, target: Target, memory: &MemoryReport, candidates: &[ChartedCandidate]) -> Vec<String> {
     let (mut cards, on) = (Vec::new(), format!("On {target}."));
     if !candidates.is_empty() {
-        let body = charts::candidates(candidates) + &table(&candidate_table(candidates), Some(1));
-        cards.push(card("wide", "Layouts", "Lower and further left is better.", &body));
+        let label = |candidate: &ChartedCandidate| format!("<small>{}</small>", Escaped(&candidate.label));
+        let labels: Vec<_> = candidates.iter().map(label).collect();
+        let body = charts::candidates(candidates) + &table_with(&candidate_table(candidates), Some(1), &labels);
+        let note = "Lower and further left is better. The rest of the page is for the layout at its top.";
+        cards.push(card("wide", "Layouts", note, &body));
     }
     if let Some(change) = &report.baseline {
         let changes = change.table(PREFIX_ROWS);
@@ -118,8 +122,7 @@ fn cards(report: &Report, target: Target, memory: &MemoryReport, candidates: &[C
     }
     let keys = table(&memory.encoding_table(), None) + &table(&report.largest_table(target), Some(0));
     cards.push(card("", "Keys", &on, &keys));
-    let notes = report.assumptions.iter().chain(&report.input_notes);
-    let notes: String = notes.map(|note| format!("<li>{}</li>", Escaped(note))).collect();
+    let notes: String = report.assumptions.iter().map(|note| format!("<li>{}</li>", Escaped(note))).collect();
     let body = format!("{}<ul class=\"soft\">{notes}</ul>", table(&report.target_table(), None));
     cards.push(card("wide", "Targets", report.footnote().unwrap_or_default(), &body));
     cards
@@ -147,9 +150,9 @@ fn legend(memory: &MemoryReport) -> String {
 fn candidate_table(candidates: &[ChartedCandidate]) -> Grid {
     let rows = candidates.iter().zip(1..).map(|(candidate, number): (_, u32)| {
         let figures = [Size(candidate.used_bytes).to_string(), format!("{:.1}×", candidate.read_cost)];
-        [number.to_string(), candidate.layouts.join("\n"), candidate.label.clone()].into_iter().chain(figures).collect()
+        [number.to_string(), candidate.layouts.join("\n")].into_iter().chain(figures).collect()
     });
-    Grid { head: vec!["", "layout", "", "memory", "read cost"], text_columns: 3, rows: rows.collect() }
+    Grid { head: vec!["", "layout", "memory", "read"], text_columns: 2, rows: rows.collect() }
 }
 
 /// The column `long` holds users' text, which may wrap.
