@@ -38,19 +38,17 @@ fn several_digits(text: &[u8]) -> Option<i64> {
     if text.len() <= 8 && text[0] != b'-' { eight_digits(text).map(|value| value as i64) } else { many_digits(text) }
 }
 
+/// The sign is dealt with by arithmetic, since that of a fingerprint is a branch that cannot be predicted.
 fn many_digits(text: &[u8]) -> Option<i64> {
-    let (negative, digits) = match text {
-        [b'-', b'0', ..] => return None,
-        [b'-', digits @ ..] => (true, digits),
-        digits => (false, digits),
-    };
-    if digits.len() > 19 {
+    let sign = u64::from(text[0] == b'-');
+    let digits = &text[sign as usize..];
+    if digits.len() > 19 || digits[0] == b'0' {
         return None;
     }
     let (head, eights) = digits.as_rchunks::<8>();
     let first = if head.is_empty() { 0 } else { eight_digits(head)? };
     let magnitude = eights.iter().try_fold(first, |sum, eight| Some(sum * 100_000_000 + eight_digits(eight)?))?;
-    if negative { 0i64.checked_sub_unsigned(magnitude) } else { magnitude.try_into().ok() }
+    (magnitude <= i64::MAX as u64 + sign).then_some((magnitude ^ sign.wrapping_neg()).wrapping_add(sign) as i64)
 }
 
 /// The value of one to eight digits, worked out in one word without a loop.

@@ -144,8 +144,11 @@ pub(super) fn uuid(text: &[u8]) -> Option<[u8; 16]> {
 
 #[inline]
 pub(super) fn big_endian(bytes: &[u8]) -> Result<u64, &'static str> {
-    match bytes.len() {
-        1..=8 => Ok(bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))),
+    let word = |four: &[u8; 4]| u64::from(u32::from_be_bytes(*four));
+    match (bytes.len(), bytes.first_chunk().zip(bytes.last_chunk())) {
+        // Where the two words overlap, they agree.
+        (len @ ..=8, Some((first, last))) => Ok(word(first) << (8 * (len - 4)) | word(last)),
+        (1..=3, _) => Ok(bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))),
         _ => Err("is not 1 to 8 bytes long, as uint needs"),
     }
 }
