@@ -315,3 +315,13 @@ fn a_deployed_layout_gives_way_to_another_rate() {
         assert!(plan["deployed"][0]["keep"] == false && layout(&plan["candidates"][0]).ends_with(member), "{plan:#}");
     }
 }
+
+#[test]
+fn ids_that_end_alike_fill_every_bucket() {
+    let (work, mut random) = (Workspace::new(), Random::new(7));
+    work.write("in.txt", lines(3000, |n| format!("u{}x {}", random.next() >> 24, random.word(80 + n % 2))));
+    let plan = work.json(&["plan", "in.txt", "-l", "SET {1} {2}", "--target=redis-8.8", "--write-job=job.toml"]);
+    let keys = work.json(&["estimate", "--job=job.toml"])["keys"].as_u64().unwrap();
+    assert_eq!(keys, number_after(layout(&plan["candidates"][0]), "mod:"), "{plan:#}");
+    assert_eq!(work.json(&["plan", "--job=job.toml"])["deployed"][0]["outgrown"], false);
+}

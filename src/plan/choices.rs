@@ -91,6 +91,7 @@ impl Choices {
         for draft in fingerprints {
             others.insert(others.partition_point(|other| other.price.bytes() < draft.price.bytes()), draft);
         }
+        others.retain(|other| other.layout != given.layout);
 
         let mut conditional = Vec::new();
         let mut offer = |changed: Servers<'_>, oldest_target: Option<Target>| -> Result<()> {

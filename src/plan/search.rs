@@ -23,6 +23,8 @@ pub const ROOM_TO_GROW: f64 = 1.5;
 const AS_GOOD: f64 = 1.005;
 /// The same for buckets that are read whole, whose size also costs the network and the application.
 const AS_GOOD_APPENDED: f64 = 1.02;
+/// By what factor two measures of how ids clump may differ by chance.
+const CLUMP_TOLERANCE: f64 = 1.25;
 /// Bits in a bitmap. With its header, such a string just fits 4 KiB.
 const BITMAP_BLOCK: u64 = 32_000;
 
@@ -243,7 +245,18 @@ impl<'a> Search<'a> {
             rewriter.spelling.number.filter(|_| self.is_whole).map(|number| (number.most - number.least) as f64);
         let in_turn = filling.clump == 1.0 && range.is_some_and(|range| largest > 0.9 * range);
         let draft = |buckets| self.filled(&filling, rewriter.bucketed(recipe, buckets)?, buckets, in_turn, servers);
-        Some(recipe.counts(ROOM_TO_GROW * filling.fewest()).into_iter().filter_map(draft).collect())
+        let counts = recipe.counts(ROOM_TO_GROW * filling.fewest());
+        let mut drafts: Vec<_> = counts.iter().copied().filter_map(draft).collect();
+        if recipe.scheme != Scheme::Suffix {
+            return Some(drafts);
+        }
+        // Last bytes that are not random can spread over one number of buckets and miss half of another.
+        rank(&mut drafts);
+        drafts.truncate(1);
+        let best = &drafts.first()?.layout;
+        let buckets = counts.into_iter().find(|&n| rewriter.bucketed(recipe, n).as_ref() == Some(best))?;
+        let clump = sizes::clump(&filling.scopes.counts, &self.trial.ids_per_key(best), buckets, self.rate);
+        (clump <= CLUMP_TOLERANCE * filling.clump).then_some(drafts)
     }
 
     fn scopes(&self, undivided: &Layout) -> Scopes {
