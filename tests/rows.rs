@@ -253,6 +253,9 @@ fn rows_that_a_layout_would_lose_or_mix_are_refused() {
     estimate(&["--delimiter", ","]).trouble(&["--delimiter", "which is a dump"]);
     estimate(&["-l", "SET {1} {2}"]).trouble(&["in.rdb is a dump, which has no column 1", "db, key, type"]);
     estimate(&["-q", "--from-db", "0", "--where", "type=string"]).exits(0, &["No layout copies the expiry of 1 key"]);
+    estimate(&["-q", "--match", "cart"]).exits(0, &["No layout reads the fields of the hashes (1 key)"]);
+    // The databases and expiries of the other types are no concern of this job.
+    assert_eq!(estimate(&["-q", "--where", "type=hash"]).success().stderr, "");
     let mixed = estimate(&["--json", "--exclude", "tags", "--where", "type!=", "--where", "db>=0"]).success().json();
     assert_eq!((&mixed["records"], &mixed["keys"]), (&json!(5), &json!(3)));
 }

@@ -6,6 +6,7 @@ use super::output::Problem;
 use super::syntax::{Part, Template};
 use super::words::{Parser, Word};
 use crate::base::error::Result;
+use crate::data::batch::ColumnRef;
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 const HINT: &str = "write it like --where 'status=active' or --where 'created|epoch>=2031-03-19'";
@@ -93,6 +94,12 @@ impl Condition {
         let no_number = || parser.error(right_at, format!("{operator} compares numbers, and this is not one"), HINT);
         let number = is_ordered.then(|| Number::parse(&operand).ok_or_else(no_number)).transpose()?;
         Ok(Self { subject, test: Test { holds_if, operand, number } })
+    }
+
+    /// Whether it is plain that no record with this `cell` in the column `name` meets it.
+    pub fn rules_out(&self, name: &str, cell: &str) -> bool {
+        let is_on_it = matches!(&self.subject, Part::Column { column: ColumnRef::Name(own), filters } if own == name && filters.is_empty());
+        is_on_it && matches!(self.test.holds(cell.as_bytes()), Ok(false))
     }
 }
 

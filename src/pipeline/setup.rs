@@ -43,7 +43,8 @@ impl SourceSetup {
             shard::check_follows_keys(template, sharding.shards(), &layouts)?;
         }
         let program = Program::with_conditions(&layouts, &conditions, shard_by.as_ref());
-        let options = input::Options::new(job, program.wanted(), resources.unit, resources.transfer())?;
+        let mut options = input::Options::new(job, program.wanted(), resources.unit, resources.transfer())?;
+        options.dumps.skip_types(&conditions);
         Ok(Self { paths: job.inputs.clone(), options, layouts, conditions, shard_by, program })
     }
 

@@ -55,13 +55,13 @@ impl Chunk for DumpChunk {
     }
 
     fn read(&mut self, rows: &mut Rows, each: &mut Each<'_>) -> Result<u64> {
-        let DumpOptions { filter, from_db, dropped, now, .. } = &self.shared.options;
+        let options @ DumpOptions { dropped, now, .. } = &self.shared.options;
         let (mut filler, mut decoder) = (Filler::new(&self.shared, rows, each), Decoder::new(*now));
         let (mut tally, mut name, mut room) = (Tally::default(), Buffer::default(), Buffer::default());
         decoder.drops_field_ttls = dropped.contains(&Feature::FieldTtls);
         for index in 0..self.batch.keys() {
             self.batch.with_key(index, &mut name, |found| {
-                if from_db.is_some_and(|db| db != found.db) || !filter.takes(found.name) {
+                if !options.takes(found)? {
                     tally.filtered += 1;
                     return Ok(());
                 }

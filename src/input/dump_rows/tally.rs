@@ -39,16 +39,21 @@ impl Tally {
         self.check_told_apart(&reads)?;
         let taken = self.taken.iter().sum();
         if taken == 0 && self.filtered > 0 && !options.has_min_records {
-            let flags =
-                if options.from_db.is_some() { "--from-db, --match or --exclude" } else { "--match or --exclude" };
-            return Err(Error::data(format!("{flags} leaves out all {} that could give rows", keys(self.filtered)))
-                .with_hint("a pattern has to match the whole key, as in --match 'user:*'"));
+            return Err(Error::data(format!("the job leaves out all {} that could give rows", keys(self.filtered)))
+                .with_hint("check --match, --exclude, --from-db and --where; a pattern has to match the whole key"));
         }
         let left = [(self.filtered, "filtered out"), (self.expired, "expired and left out")];
         let left =
             left.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {} {what}", Count(*count)));
         let mut notes = vec![format!("Dump read as rows: {}{}.", keys(taken), String::from_iter(left))];
         notes.extend((!omitted.is_empty()).then(|| format!("In no row: {}.", omitted.join("; "))));
+        let hashes = self.taken[ValueType::Hash as usize];
+        if hashes > 0 && reads(Column::Value) && !reads(Column::Field) && !reads(Column::Type) {
+            let keys = keys(hashes);
+            notes.push(format!(
+                "{WARNING}No layout reads the fields of the hashes ({keys}); HSET {{key}} {{field}} {{value}} does."
+            ));
+        }
         if self.expiring > 0 && !reads(Column::ExpiresAt) {
             let keys = keys(self.expiring);
             notes.push(format!(
