@@ -76,7 +76,7 @@ fn not_checked(unchecked: &[String]) -> Vec<String> {
 
 impl Summary for Report {
     fn closing(&self) -> String {
-        let next = self.next_step().map(|step| format!("\nNext: {step}\n")).unwrap_or_default();
+        let next = self.next_step().map(|step| format!("Next: {step}\n")).unwrap_or_default();
         format!("{next}--verbose prints the whole report.\n")
     }
 
