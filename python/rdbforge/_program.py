@@ -99,8 +99,10 @@ def running(
             yield Pipes(process.stdin, process.stdout)
         except (BrokenPipeError, EOFError) as cause:
             cut_off = cause
-        except BaseException:
-            process.terminate()
+        except BaseException as cause:
+            # A program that is still reading stops when its input does, and then has all the time to clean up.
+            if process.stdin.closed or not isinstance(cause, Exception):
+                process.terminate()
             raise
         finally:
             process.stdout.close()

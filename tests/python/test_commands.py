@@ -37,7 +37,7 @@ def test_paths_and_options_reach_the_command(tmp_path, monkeypatch):
 
 
 def test_plan_ranks_layouts_for_a_table():
-    plan = rdbforge.plan(pa.table({"id": range(5000)}), "SET user:{id} 1", target="redis-7.4")
+    plan = rdbforge.plan(pa.table({"id": range(5000)}), "SET user:{id} 1", target="redis-7.4", false_positives=1e-9)
     assert plan["records"] == 5000 and not plan["candidates"][0]["given"]
 
 
@@ -122,6 +122,8 @@ def test_load_and_verify_keep_the_password_off_the_command_line(tmp_path, monkey
         redis.ask("HSET", "user:2", "name", "Cy")
         with pytest.raises(rdbforge.CheckFailed):
             rdbforge.verify(USERS, LAYOUT, url=redis.url)
+        synced = rdbforge.load(USERS, LAYOUT, redis.url, sync=True, match="user:*")
+        assert (synced["changed"], synced["unchanged"]) == (1, 2)
 
 
 def test_a_table_goes_to_s3(tmp_path, monkeypatch):
