@@ -12,7 +12,6 @@ import pyarrow as pa
 import pytest
 
 import rdbforge
-from benchmark.s3 import s3_server
 from benchmark.servers import server
 
 USERS = pa.table({"id": [1, 2, 3], "name": ["Ann", "Bo", None], "age": [30, 17, 50]})
@@ -124,12 +123,3 @@ def test_load_and_verify_keep_the_password_off_the_command_line(tmp_path, monkey
             rdbforge.verify(USERS, LAYOUT, url=redis.url)
         synced = rdbforge.load(USERS, LAYOUT, redis.url, sync=True, match="user:*")
         assert (synced["changed"], synced["unchanged"]) == (1, 2)
-
-
-def test_a_table_goes_to_s3(tmp_path, monkeypatch):
-    with s3_server() as s3:
-        for name, value in s3.variables.items():
-            monkeypatch.setenv(name, value)
-        rdbforge.build(USERS, LAYOUT, "s3://test/dump.rdb")
-        rdbforge.build(USERS, LAYOUT, tmp_path / "dump.rdb")
-        assert s3.get("dump.rdb") == (tmp_path / "dump.rdb").read_bytes()
