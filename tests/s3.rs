@@ -186,7 +186,7 @@ fn only_the_wanted_columns_of_parquet_are_fetched() {
     let (port, fetched) = watching_ranges(|_| Fate::Delivered);
     assert_eq!(assert_same_dump(port, &workspace, "wide.parquet", &["-l", "SET {id} {name}"]), 2000);
     assert!((1..file.len() as u64 / 8).contains(&fetched.load(SeqCst)), "{fetched:?}");
-    assert_same_dump(port, &workspace, "wide.parquet", &["-l", "HSET {id} {*}", "--memory", "40MiB"]);
+    assert_same_dump(port, &workspace, "wide.parquet", &["-l", "HSET {id} {*}", "--memory", "56MiB"]);
     S3::shared().run(&workspace, &["estimate", "s3://test/twice.parquet", "-l", "SET {id} 1"]).trouble(&["end to end"]);
 }
 
@@ -199,7 +199,7 @@ fn a_read_outlasts_a_broken_connection_and_not_a_changed_object() {
         &workspace,
         [("long.csv".to_owned(), text.clone().into()), ("long.gz".to_owned(), packed.finish().unwrap())],
     );
-    let options = [&PAIRS[..], &["--memory", "32MiB"]].concat();
+    let options = [&PAIRS[..], &["--memory", "48MiB"]].concat();
     let mut broken = std::collections::HashSet::new();
     let (port, _) = watching_ranges(move |start| if broken.insert(start) { Fate::Dropped } else { Fate::Delivered });
     for input in ["long.csv", "long.gz"] {
@@ -299,6 +299,7 @@ fn a_file_replaces_nothing_unasked_and_never_its_input() {
     build(&["-o", "s3://test/kept/a.rdb"]).trouble(&["a.rdb already exists"]);
     build(&["-o", "s3://test/kept/b.rdb"]).success();
     build(&["-o", "s3://test/kept/in/a.csv", "--force"]).trouble(&["what this job reads"]);
+    build(&["-o", "s3://test/kept/c.rdb", "--memory", "32MiB"]).trouble(&["at least 48MiB"]);
     build(&["-o", "s3://test/kept/new/"]).trouble(&["name the file"]);
     build(&["-o", "s3://test/kept/c.rdb", "--server-config", "s3://test/kept/a.conf"]).trouble(&["copy this file"]);
 }

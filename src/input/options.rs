@@ -46,6 +46,7 @@ pub struct Options {
     /// Bytes in the longest record.
     pub record_limit: usize,
     /// What decoders may hold besides the chunks.
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code, reason = "decompressors go by the transfer's"))]
     pub memory: u64,
     /// Whether bad records are listed.
     #[cfg_attr(not(feature = "parquet"), expect(dead_code, reason = "text is its own raw form"))]

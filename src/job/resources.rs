@@ -25,6 +25,8 @@ const BASE_DECODING: u64 = 6 << 20;
 /// Kept from the records, since the decoders and a report on many shards can take all of [`BASE`] that the
 /// program's own code leaves.
 const MARGIN: u64 = 4 << 20;
+/// Set aside in a job that uses S3, for the client's code, its certificates and its buffers.
+const S3_CLIENT: u64 = 16 << 20;
 const MAX_SURVEY: u64 = 128 << 20;
 const MAX_THREADS: usize = 1024;
 /// A thread also holds a few copies of the longest record, so the smallest cap has room for only two.
@@ -51,7 +53,7 @@ pub struct Resources {
 
 impl Resources {
     pub fn of(job: &Job, output: &Output, checks: &Checks, control: &Control) -> Result<Self> {
-        let resources = Self::new(job.threads, job.memory, temp_dir(job, output)?, control)?;
+        let resources = Self::new(job.threads, memory_beside_s3(job)?, temp_dir(job, output)?, control)?;
         let is_surveyed = checks.project.is_some() || output.html.is_some();
         let survey = if is_surveyed { (resources.allowance / 2).min(MAX_SURVEY) } else { 0 };
         Ok(Self { survey, ..resources.less(survey) })
@@ -102,6 +104,16 @@ impl Resources {
     /// The most partitions for which a run's index stays a small part of the run.
     pub fn max_partitions(&self) -> usize {
         (self.unit / 256).clamp(8, 4096)
+    }
+}
+
+fn memory_beside_s3(job: &Job) -> Result<Option<Size>> {
+    match job.memory.filter(|_| job.clone().paths_mut().any(|(_, path)| s3::is_url(path))) {
+        Some(memory) if memory.0 < MIN_MEMORY + S3_CLIENT => {
+            Err(Error::job(format!("--memory {memory} is too little to work with S3")).with_hint("give at least 48MiB"))
+        }
+        Some(memory) => Ok(Some(Size(memory.0 - S3_CLIENT))),
+        None => Ok(job.memory),
     }
 }
 

@@ -8,14 +8,19 @@ use crate::base::error::Result;
 use std::io::{self, Cursor, Read};
 use std::ops::Range;
 
-const MIN_BLOCK: u64 = 256 << 10;
+const MIN_BLOCK: u64 = 1 << 20;
 const MAX_BLOCK: u64 = 8 << 20;
 
 type Blocks = Box<dyn Iterator<Item = Result<Vec<u8>>> + Send>;
 
-/// The blocks on their way take a quarter of the transfer's memory.
+/// The blocks on their way take a quarter of the transfer's memory. With little of it they are few, since a server
+/// may read megabytes for the smallest range.
+fn at_once(transfer: &Transfer) -> u64 {
+    (transfer.memory / 4 / (MAX_BLOCK / 2)).clamp(2, AT_ONCE as u64)
+}
+
 fn block_size(transfer: &Transfer) -> u64 {
-    (transfer.memory / 4 / AT_ONCE as u64).clamp(MIN_BLOCK, MAX_BLOCK)
+    (transfer.memory / 4 / at_once(transfer)).clamp(MIN_BLOCK, MAX_BLOCK)
 }
 
 fn cut(range: Range<u64>, size: u64) -> impl Iterator<Item = Range<u64>> {
@@ -24,7 +29,7 @@ fn cut(range: Range<u64>, size: u64) -> impl Iterator<Item = Range<u64>> {
 
 fn fetch(object: &Object, blocks: impl Iterator<Item = Range<u64>> + Send + 'static, transfer: &Transfer) -> Blocks {
     let object = object.clone();
-    Box::new(in_order(blocks.map(move |block| get(&object, block)), AT_ONCE, &transfer.control))
+    Box::new(in_order(blocks.map(move |block| get(&object, block)), at_once(transfer) as usize, &transfer.control))
 }
 
 /// An object from its start to its end. A read that fails has the crate's error inside its own.
@@ -51,9 +56,10 @@ impl Download {
         }
     }
 
-    /// Whether the object is so small that asking for parts of it would only take longer.
+    /// Whether the object is so small that asking for parts of it would only take longer. Several such may be on
+    /// their way at once.
     pub fn takes_one_request(object: &Object, transfer: &Transfer) -> bool {
-        object.size <= block_size(transfer).min(1 << 20)
+        object.size <= (transfer.memory / 4 / AT_ONCE as u64).min(MIN_BLOCK)
     }
 }
 
