@@ -84,25 +84,22 @@ impl<'a> LiveDeployment<'a> {
     }
 
     /// Reads all of the job's input, and fails if the servers have no place for some of it, or `format` no way there.
-    pub fn read(&self, format: OutputFormat) -> Result<(Dataset<'_>, Report)> {
+    pub fn read(&self, format: OutputFormat) -> Result<(Dataset<'_>, Meter<'_>)> {
         let mut meter = Meter::new(&self.setup)?;
         let mut dataset = meter.ingest(&mut *self.setup.open()?)?;
         dataset.check_held(format)?;
-        for (mut router, db) in self
-            .databases()
-            .into_iter()
-            .filter(|&db| db > 0)
-            .flat_map(|db| self.routers().map(move |router| (router, db)))
-        {
-            if !router.links[0].with(|connection| connection.try_select(db))? {
-                return Err(Error::server(format!(
-                    "the job has keys in database {db}, which {} lacks or refuses",
-                    router.master()
-                ))
-                .with_hint(format!("take one database at a time, as in --from-db {db} --db 0")));
+        for mut router in self.routers() {
+            for db in self.databases().into_iter().filter(|&db| db > 0) {
+                if !router.links[0].with(|connection| connection.try_select(db))? {
+                    let master = router.master();
+                    return Err(Error::server(format!(
+                        "the job has keys in database {db}, which {master} lacks or refuses"
+                    ))
+                    .with_hint(format!("take one database at a time, as in --from-db {db} --db 0")));
+                }
             }
         }
-        meter.measure(&dataset).map(|report| (dataset, report))
+        Ok((dataset, meter))
     }
 
     /// Those that the job's keys name, once its input has been read.

@@ -55,17 +55,17 @@ pub fn dispatch_with_expired<L: Line>(
     encode_expired: impl Fn(&Key<'_>, &mut Outbox<'_, L::Detail>) -> Result<()> + Sync,
 ) -> Result<()> {
     feed(dataset.setup, rate, lines, |queues| {
-        dataset.drain(stage, &Feeder { queues, encode, encode_expired: &encode_expired }).map(drop)
+        dataset.drain(stage, &Feeder::new(queues, encode, &encode_expired)).map(drop)
     })
 }
 
 /// Runs each line on a thread of its own, until it has taken all that `produce` posts.
-pub fn feed<L: Line>(
+pub fn feed<L: Line, R>(
     setup: &Setup,
     rate: Option<Count>,
     lines: &mut [L],
-    produce: impl FnOnce(&Queues<'_, L::Detail>) -> Result<()>,
-) -> Result<()> {
+    produce: impl FnOnce(&Queues<'_, L::Detail>) -> Result<R>,
+) -> Result<R> {
     let mut filling = Filling::new(setup, lines.len());
     filling.entries = rate.map_or(u64::MAX, |rate| rate.0 / PACE);
     let shared = Shared {
@@ -79,7 +79,7 @@ pub fn feed<L: Line>(
         next_turn: Mutex::new(Instant::now()),
         failure: OnceLock::new(),
     };
-    std::thread::scope(|scope| {
+    let produced = std::thread::scope(|scope| {
         let start = |line| {
             let ((queue, batches), shared) = (mpsc::channel(), &shared);
             let thread = std::thread::Builder::new().spawn_scoped(scope, move || shared.serve(line, batches));
@@ -88,9 +88,9 @@ pub fn feed<L: Line>(
         let shards = setup.deployment.sharding.shards();
         let mut queues = Queues { shared: &shared, filling, senders: Vec::new(), shards, turn: AtomicUsize::new(0) };
         let started = lines.iter_mut().try_for_each(|line| start(line).map(|queue| queues.senders.push(queue)));
-        shared.note(started.and_then(|()| produce(&queues)));
+        started.and_then(|()| produce(&queues)).inspect_err(|error| shared.note(Err(error.clone())))
     });
-    shared.check()
+    shared.check().and(produced)
 }
 
 struct Shared<'a, T> {
@@ -185,7 +185,8 @@ impl<T> Queues<'_, T> {
     }
 }
 
-struct Feeder<'a, 'q, T, F> {
+/// The consumer behind [`dispatch_with_expired`], for a pass that has another beside it.
+pub struct Feeder<'a, 'q, T, F> {
     queues: &'a Queues<'q, T>,
     encode: F,
     encode_expired: &'a Encode<'a, T>,
@@ -194,13 +195,17 @@ struct Feeder<'a, 'q, T, F> {
 type Encode<'a, T> = dyn Fn(&Key<'_>, &mut Outbox<'_, T>) -> Result<()> + Sync + 'a;
 
 /// The batch that a thread is filling.
-struct Open<T> {
+pub struct Open<T> {
     batch: Batch<T>,
     shard: usize,
     line: usize,
 }
 
-impl<T, F> Feeder<'_, '_, T, F> {
+impl<'a, 'q, T, F> Feeder<'a, 'q, T, F> {
+    pub fn new(queues: &'a Queues<'q, T>, encode: F, encode_expired: &'a Encode<'a, T>) -> Self {
+        Self { queues, encode, encode_expired }
+    }
+
     #[inline(always)]
     fn put(
         &self,

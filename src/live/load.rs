@@ -13,7 +13,7 @@ use super::refresh::{Patches, Purpose, Swap, patch_since, survey};
 use super::restoring::Loader;
 use super::room::{check_room, check_room_for_patches};
 use super::send::Sending;
-use super::verify::{Inspection, inspect};
+use super::verify::{Estimate, Inspection, inspect};
 use crate::base::control::Control;
 use crate::base::error::{Error, Result};
 use crate::compare::Changes;
@@ -48,7 +48,8 @@ pub fn load(job: &Job, options: &Options, control: &Control) -> Result<Loaded> {
         Swap::check_servers(&deployment)?;
     }
     let page = Page::new(&setup.output)?;
-    let (dataset, mut report) = deployment.read(setup.output.format)?;
+    let (dataset, meter) = deployment.read(setup.output.format)?;
+    let mut report = meter.measure(&dataset)?;
     if matches!(mode, Mode::Plain | Mode::Replace) {
         check_filter_is_used(job, setup, "add --sync to delete the matching keys that are not the job's")?;
     }
@@ -179,7 +180,7 @@ impl Loading<'_> {
 
     fn check_spare(&self, spare: u32, report: &Report) -> Result<()> {
         let inspection = Inspection { database: Some(spare), rate: self.options.rate, ..Inspection::default() };
-        match &inspect(self.deployment, self.dataset, report.clone(), inspection)?.differences[..] {
+        match &inspect(self.deployment, self.dataset, Estimate::Known(report), inspection)?.differences[..] {
             [first, ..] => {
                 Err(Error::server(format!("in the spare database {spare}, the key {} {}", first.key, first.detail)))
             }

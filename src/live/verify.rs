@@ -1,16 +1,17 @@
 //! `verify`: whether a running server or cluster holds a job's data.
 
+use super::batch::Outbox;
 use super::compare::{Comparing, Verifying};
 use super::connection::Connection;
 use super::deployment::LiveDeployment;
-use super::dispatch::dispatch_with_expired;
+use super::dispatch::{Feeder, feed};
 use super::expiry::date_load;
 use super::fetch::Clocks;
 use super::functions;
 use super::mode::check_filter_is_used;
 use super::options::Options;
 use super::outcome::{DESCRIBED, Difference, Fault, Verified};
-use super::query::Queries;
+use super::query::{Queries, ReadBack};
 use super::roster::Roster;
 use super::router::Router;
 use crate::base::control::Control;
@@ -20,6 +21,7 @@ use crate::data::action::Fold;
 use crate::data::key::Key;
 use crate::job::dumps::KeyFilter;
 use crate::job::{Checks, Job, Output, OutputFormat};
+use crate::measure::Meter;
 use crate::pipeline::Dataset;
 use crate::report::{Report, counted};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -38,14 +40,17 @@ pub fn verify(job: &Job, options: &Options, control: &Control) -> Result<Verifie
         return Err(Error::job("--min-ttl is for keys that expire")
             .with_hint("add the job's --ttl or --expire-at, or its layouts that give an expiry"));
     }
-    let (dataset, report) = deployment.read(OutputFormat::Restore)?;
+    let (dataset, meter) = deployment.read(OutputFormat::Restore)?;
     if job.r#match.is_empty() {
         check_filter_is_used(job, setup, "add --match to look for keys that are not the job's")?;
     }
     let Options { sample, min_ttl, rate, .. } = *options;
     let (merged, filter) = (options.merged || job.merge, (!job.r#match.is_empty()).then(|| job.key_filter()));
     let inspection = Inspection { merged, filter, sample, min_ttl, rate, database: None };
-    let mut verified = inspect(&deployment, &dataset, report, inspection)?;
+    // A sample is spread by the number of keys.
+    let report = sample.map(|_| meter.measure(&dataset)).transpose()?;
+    let estimate = report.as_ref().map_or(Estimate::Due(&meter), Estimate::Known);
+    let mut verified = inspect(&deployment, &dataset, estimate, inspection)?;
     match functions::differences(&deployment)? {
         Some(sentences) => verified.report.failed_checks.extend(sentences),
         None => verified.unchecked.push("the dump's functions, as FUNCTION LIST is refused".into()),
@@ -66,11 +71,19 @@ pub struct Inspection {
     pub database: Option<u32>,
 }
 
+/// The report on a job's keys.
+#[derive(Clone, Copy)]
+pub enum Estimate<'a> {
+    Known(&'a Report),
+    /// It is made while the keys are checked, which saves sorting them twice.
+    Due(&'a Meter<'a>),
+}
+
 /// Checks the keys of a job whose input has been read.
 pub fn inspect(
     deployment: &LiveDeployment<'_>,
     dataset: &Dataset<'_>,
-    mut report: Report,
+    estimate: Estimate<'_>,
     Inspection { merged, filter, sample, min_ttl, rate, database }: Inspection,
 ) -> Result<Verified> {
     let mut unchecked = deployment.unchecked.clone();
@@ -79,25 +92,32 @@ pub fn inspect(
     }
     let queries = Queries { merged, clocks: Clocks::of(deployment)? };
     let size = sample.map_or(u64::MAX, |size| size.0);
-    let [living, expired] =
-        [report.keys, report.expired].map(|keys| EvenSample { size, keys, seen: AtomicU64::new(0) });
+    let counts = if let Estimate::Known(report) = estimate { [report.keys, report.expired] } else { [0; 2] };
+    let [living, expired] = counts.map(|keys| EvenSample { size, keys, seen: AtomicU64::new(0) });
     let roster = filter.map(|filter| Roster::new(deployment, filter)).transpose()?;
     let enrol = |key: &Key<'_>| roster.iter().try_for_each(|roster| roster.add(key));
     let mut lines: Vec<_> =
         deployment.readers().map(|router| Verifying::new(router, deployment, queries, min_ttl)).collect();
     lines.iter_mut().for_each(|line| line.router.database = database);
-    dispatch_with_expired(
-        dataset,
-        "verifying",
-        rate,
-        &mut lines,
-        |key, outbox| enrol(key).and_then(|()| if living.takes_next() { queries.write(key, outbox) } else { Ok(()) }),
-        // One that is looked for here is not also an extra.
-        |key, outbox| match !merged && expired.takes_next() {
-            true => enrol(key).and_then(|()| queries.write_expired(key, outbox)),
-            false => Ok(()),
-        },
-    )?;
+    let check = |key: &Key<'_>, out: &mut Outbox<'_, ReadBack>| {
+        enrol(key).and_then(|()| if living.takes_next() { queries.write(key, out) } else { Ok(()) })
+    };
+    // One that is looked for here is not also an extra.
+    let check_expired = |key: &Key<'_>, out: &mut Outbox<'_, ReadBack>| match !merged && expired.takes_next() {
+        true => enrol(key).and_then(|()| queries.write_expired(key, out)),
+        false => Ok(()),
+    };
+    let mut report = feed(dataset.setup, rate, &mut lines, |queues| {
+        let feeder = Feeder::new(queues, check, &check_expired);
+        match estimate {
+            Estimate::Known(report) => dataset.drain("verifying", &feeder).map(|_| report.clone()),
+            Estimate::Due(meter) => {
+                let (totals, states) = dataset.drain("verifying", &(meter, &feeder))?;
+                let gathered = states.into_iter().map(|(gathered, _)| gathered).collect();
+                meter.report(&dataset.intake, &meter.tally(&dataset.intake, (totals, gathered)))
+            }
+        }
+    })?;
     let (mut routers, mut lines): (Vec<_>, Vec<_>) =
         lines.into_iter().map(|line| (line.router, line.comparing)).unzip();
     routers.truncate(deployment.servers.len());
