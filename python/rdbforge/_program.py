@@ -89,7 +89,7 @@ def running(
 
     An exception in the block, such as that of Ctrl-C, cancels the job, and goes on once the program has cleaned up.
     """
-    command, environment = [binary(), *map(str, arguments)], {**os.environ, **(variables or {})}
+    command, environment = [str(binary()), *map(str, arguments)], {**os.environ, **(variables or {})}
     with tempfile.TemporaryFile() as errors:
         pipe = subprocess.PIPE
         process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors, cwd=folder, env=environment)
