@@ -95,6 +95,8 @@ fn one_server_becomes_a_cluster_and_one_server_again() {
     for inputs in ["node-*.rdb", "shards"] {
         assert_same_lines(&read_back(&mut built(&workspace, &[inputs]), false), &read_back(&mut server, false), inputs);
     }
+    std::fs::remove_file(workspace.path("shards/shard-1/dump.rdb")).unwrap();
+    workspace.run(&["estimate", "shards"]).trouble(&["shard-1/dump.rdb is missing", "manifest"]);
 }
 
 #[test]
@@ -111,6 +113,7 @@ fn keys_are_chosen_by_pattern_and_database() {
         .run(&["build", "in.rdb", "--match", "user", "-o", "x.rdb"])
         .trouble(&["leaves out all 6 keys", "whole key"]);
     workspace.run(&["build", "in.rdb", "--where", "a=b", "-o", "x.rdb"]).trouble(&["--where", "--match"]);
+    workspace.run(&["build", "in.rdb", "-o", "x.rdb.gz"]).trouble(&["compressed"]);
     workspace.run(&["build", "in.rdb", "-o", "in.rdb", "--force"]).trouble(&["in.rdb"]);
 }
 
@@ -162,6 +165,13 @@ fn a_jobs_keys_replace_those_of_its_base_whole() {
     );
     let report = workspace.json(&[&["estimate"], &args[..]].concat());
     assert_eq!([&report["records"], &report["keys"], &report["duplicates"]], [3000, 3004, 0]);
+    assert_eq!(report["replaced"], 3);
+
+    // Patterns are for the input's dump if it has one, and otherwise for the base.
+    let report = workspace.json(&[&["estimate", "--exclude", "kept"], &args[..]].concat());
+    assert!(report["keys"] == 3003 && report["input_notes"].to_string().contains("not chosen: 1."), "{report}");
+    let of_rows = ["base.rdb", "--match", "kept", "-l", "SET copy:{key} {value}", "--base", "base.rdb"];
+    assert_eq!(keys(&mut built(&workspace, &of_rows)), [&b"copy:kept"[..], b"gone:1", b"kept", b"user:1", b"user:2"]);
 }
 
 #[test]

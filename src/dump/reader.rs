@@ -243,8 +243,7 @@ impl Reader {
 }
 
 /// For data that only a server can turn into a dump.
-pub const HOW_TO_GET_A_DUMP: &str =
-    "take a dump from the server with `redis-cli --rdb dump.rdb`, or start a server on a copy of the AOF and run SAVE";
+pub const HOW_TO_GET_A_DUMP: &str = "take a dump from the server with `redis-cli --rdb dump.rdb` or BGSAVE, or start a server on a copy of the AOF and run SAVE";
 
 fn plain_name(saved: &[u8]) -> Option<Vec<u8>> {
     Cursor::new(saved, None).text().and_then(|name| name.to_vec()).ok()

@@ -29,6 +29,8 @@ pub struct Totals {
     /// Of the entries of both kinds of key, those that writes were [merged](Action::merges) into, or that come
     /// from a dump.
     pub merged_entries: u64,
+    /// Keys of dumps that gave way to another of their name.
+    pub replaced: u64,
 }
 
 impl std::ops::AddAssign for Totals {
@@ -38,6 +40,7 @@ impl std::ops::AddAssign for Totals {
         self.expired += other.expired;
         self.expired_entries += other.expired_entries;
         self.merged_entries += other.merged_entries;
+        self.replaced += other.replaced;
     }
 }
 

@@ -7,6 +7,7 @@ use crate::base::error::{Error, Result};
 use crate::dump::{self, HOW_TO_GET_A_DUMP, Header, Window};
 use crate::job::resources::Resources;
 use crate::s3::{self, Entry, Transfer, Url};
+use std::collections::HashSet;
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,8 @@ const MAX_BATCH: usize = 2 << 20;
 /// How dumps are named in a folder that may hold other files too.
 const ENDINGS: [&str; 3] = [".rdb", ".rdb.gz", ".rdb.zst"];
 const RECORD_ENDINGS: [&str; 8] = ["csv", "tsv", "txt", "json", "jsonl", "ndjson", "parquet", "arrow"];
+/// In a folder of shards that a build wrote.
+const OUR_MANIFEST: &str = "manifest.json";
 /// Enough for the shards of an output, each with an AOF folder.
 const MAX_DEPTH: usize = 3;
 
@@ -47,7 +50,9 @@ impl OpenDumps {
         while let Some(input) = list.next_input()? {
             let unwrapped = unwrap::decompress(&input, &transfer)?;
             if !Header::is_at_start_of(&unwrapped.head) {
-                return Err(refusal(&input.name, &unwrapped.head).unwrap_or_else(|| not_a_dump(&input.name)));
+                return Err(refusal(&input.name, &unwrapped.head)
+                    .or_else(|| unwrap::refusal(&input.name, &unwrapped.head))
+                    .unwrap_or_else(|| not_a_dump(&input.name)));
             }
             readers.push(reader(&input, unwrapped, map, resources.unit, &resources.temp_dir)?);
         }
@@ -87,6 +92,11 @@ pub(super) fn reader(
 /// For what was probably meant as a dump.
 fn refusal(name: &str, head: &[u8]) -> Option<Error> {
     let is_named_so = name == "<stdin>" && head.is_empty() || ENDINGS.iter().any(|ending| name.ends_with(ending));
+    if name.ends_with(".aof.manifest") {
+        return Some(
+            Error::job(format!("{name} only lists the parts of an AOF")).with_hint("name the folder that it is in"),
+        );
+    }
     let state = match head {
         [b'*', b'1'..=b'9', b'\r', b'\n', ..] => "holds commands, as an AOF does, and is not a dump",
         _ if !is_named_so => return None,
@@ -115,8 +125,7 @@ fn holds_records(folder: &Path, depth: usize, transfer: &Transfer) -> Result<boo
         let has_ending = name.split('.').skip(1).any(|ending| RECORD_ENDINGS.contains(&ending));
         let is_found = match is_folder {
             true => depth > 0 && holds_records(&path, depth - 1, transfer)?,
-            // The manifest is that of a folder of shards.
-            false => has_ending && name != "manifest.json" || name.starts_with("part-") && !name.contains(".rdb"),
+            false => has_ending && name != OUR_MANIFEST || name.starts_with("part-") && !name.contains(".rdb"),
         };
         if is_found {
             return Ok(true);
@@ -159,6 +168,7 @@ pub(super) fn in_folder(folder: &Path, depth: usize, transfer: &Transfer) -> Res
     if let Some((manifest, _)) = paths.iter().find(|(path, _)| name(path).ends_with(".manifest")) {
         return aof_base(folder, manifest, transfer).map(Vec::from_iter);
     }
+    let manifest = paths.iter().find(|(path, _)| name(path) == OUR_MANIFEST).map(|(path, _)| path.clone());
     let mut found = Vec::new();
     for (path, is_folder) in paths {
         if is_folder && depth > 0 {
@@ -167,21 +177,40 @@ pub(super) fn in_folder(folder: &Path, depth: usize, transfer: &Transfer) -> Res
             found.push(path);
         }
     }
-    Ok(found)
+    manifest.map_or(Ok(()), |manifest| check_no_shard_is_missing(folder, &manifest, &found, transfer)).map(|()| found)
+}
+
+/// For a folder that a build wrote. Servers may have saved into it since, so only the places of its dumps are checked.
+fn check_no_shard_is_missing(folder: &Path, manifest: &Path, found: &[PathBuf], transfer: &Transfer) -> Result<()> {
+    let manifest: serde_json::Value = serde_json::from_str(&text_of(manifest, transfer)?).unwrap_or_default();
+    let listed = manifest["shards"].as_array().into_iter().flatten().filter(|shard| shard["commands"].is_null());
+    let places: HashSet<_> = found.iter().filter_map(|path| path.strip_prefix(folder).ok()?.iter().next()).collect();
+    let is_missing = |path: &&Path| path.iter().next().is_some_and(|shard| !places.contains(shard));
+    match listed.filter_map(|shard| shard["path"].as_str()).map(Path::new).find(is_missing) {
+        None => Ok(()),
+        Some(path) => {
+            Err(Error::data(format!("{} is missing, and the folder's manifest lists it", folder.join(path).display()))
+                .with_hint("copy the folder again; to read only some shards, name each of them"))
+        }
+    }
+}
+
+fn text_of(path: &Path, transfer: &Transfer) -> Result<String> {
+    let mut text = String::new();
+    if let Some(input) = List::new(&[path.to_owned()], transfer)?.next_input()? {
+        input.open(transfer)?.read_to_string(&mut text).map_err(|cause| Error::io("read", path, cause))?;
+    }
+    Ok(text)
 }
 
 /// Each line of an AOF's manifest reads `file NAME seq N type T`, and perhaps more such pairs.
 fn aof_base(folder: &Path, manifest: &Path, transfer: &Transfer) -> Result<Option<PathBuf>> {
-    let list = |path: &Path| List::new(&[path.to_owned()], transfer);
-    let (mut text, mut base) = (String::new(), None);
-    if let Some(input) = list(manifest)?.next_input()? {
-        input.open(transfer)?.read_to_string(&mut text).map_err(|cause| Error::io("read", manifest, cause))?;
-    }
+    let (text, mut base) = (text_of(manifest, transfer)?, None);
     for (name, rest) in text.lines().filter_map(|line| line.strip_prefix("file ")?.rsplit_once(" seq ")) {
         let path = folder.join(name.trim_matches('"'));
         match rest.split_whitespace().skip_while(|word| *word != "type").nth(1) {
             Some("b") => base = Some(path),
-            Some("i") if list(&path)?.size != Some(0) => {
+            Some("i") if List::new(std::slice::from_ref(&path), transfer)?.size != Some(0) => {
                 let (folder, path) = (folder.display(), path.display());
                 return Err(Error::data(format!("{folder} is an AOF with commands after its dump, in {path}"))
                     .with_hint(HOW_TO_GET_A_DUMP));

@@ -73,8 +73,8 @@ pub fn open(input: &Input, options: &Options, spares: &Spares, notes: &mut Notes
         return Ok(Contents::Dump(unwrapped));
     }
     let Unwrapped { mut head, rest: mut reader, in_place, object, meter } = unwrapped;
-    if let Some((kind, remedy)) = unsupported(&head) {
-        return Err(Error::data(format!("{} is {kind}, which rdbforge does not read", input.name)).with_hint(remedy));
+    if let Some(error) = refusal(&input.name, &head) {
+        return Err(error);
     }
     // Even an empty input is taken for Arrow if the job says so, since it is then a stream that was cut off.
     let is_parquet = head.starts_with(b"PAR1") && is_binary(&head);
@@ -165,6 +165,12 @@ fn is_binary(head: &[u8]) -> bool {
 /// Text may start with the same letters, but an opcode does not follow them.
 fn is_dump(head: &[u8]) -> bool {
     Header::is_at_start_of(head) && (is_binary(head) || head.get(MAGIC_SIZE).is_some_and(|byte| *byte > 0xf4))
+}
+
+/// The error for the file `name`, if it is of a well-known kind that cannot be read.
+pub fn refusal(name: &str, head: &[u8]) -> Option<Error> {
+    let (kind, remedy) = unsupported(head)?;
+    Some(Error::data(format!("{name} is {kind}, which rdbforge does not read")).with_hint(remedy))
 }
 
 /// What the file is and what to do with it, if it is of a well-known kind that cannot be read.

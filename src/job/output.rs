@@ -94,6 +94,11 @@ impl Output {
             )
         } else if !self.stated.has("format") && path.extension().is_some_and(|extension| extension == "resp") {
             refuse("the output is named like a RESP file, but the default format is RDB", "add --format resp")
+        } else if !is_folder && path.extension().is_some_and(|extension| extension == "gz" || extension == "zst") {
+            refuse(
+                "the output is named like a compressed file, and would not be one",
+                "build it plain, and compress it afterwards",
+            )
         } else if path == Path::new("-") && self.format.is_dump() {
             refuse("only commands can go to standard output", "add --format resp, or name a file with -o")
         } else if path == Path::new("-") && is_folder {

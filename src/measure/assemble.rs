@@ -96,6 +96,7 @@ fn blank(servers: &Servers<'_>, intake: &Intake, tally: &Tally) -> Report {
         cells_left_out: intake.cells_left_out,
         duplicates: tally.duplicates,
         expired: tally.expired,
+        replaced: tally.replaced,
         keys,
         keys_with_ttl,
         keys_without_ttl: keys - keys_with_ttl,

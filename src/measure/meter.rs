@@ -144,7 +144,7 @@ impl<'a> Meter<'a> {
         let kept_writes = totals.entries + totals.expired_entries - totals.merged_entries;
         // A counter that has expired and begun again looks like a value that was set, so this can be negative.
         let duplicates = (intake.writes - intake.merged_writes).saturating_sub(kept_writes);
-        Tally { expired: totals.expired, duplicates, ..tally }
+        Tally { expired: totals.expired, replaced: totals.replaced, duplicates, ..tally }
     }
 
     /// The report for all of a job's keys, with its checks.

@@ -43,6 +43,7 @@ pub struct Tally {
     pub(super) packed_beyond: PackedBeyond,
     /// Keys that are in no shard because their time had passed.
     pub(super) expired: u64,
+    pub(super) replaced: u64,
     pub(super) duplicates: u64,
 }
 
@@ -92,6 +93,7 @@ impl Tally {
             long_values: LongValues::default(),
             packed_beyond: PackedBeyond::default(),
             expired: 0,
+            replaced: 0,
             duplicates: 0,
         }
     }
@@ -103,6 +105,7 @@ impl Tally {
         }
         self.profile.merge(&other.profile);
         self.expired += other.expired;
+        self.replaced += other.replaced;
         self.duplicates += other.duplicates;
         other.largest.keys.into_iter().for_each(|key| self.largest.insert(key));
         self.by_template.resize(self.by_template.len().max(other.by_template.len()), Group::default());

@@ -24,12 +24,13 @@ impl Setup {
     /// Reads all of `source` through the layouts, and the job's dumps.
     pub fn ingest(&self, source: &mut dyn Source) -> Result<Dataset<'_>> {
         let lanes = Lanes::new(&self.deployment.sharding);
-        let Some(reading) = self.reading() else {
+        if self.dumps.is_none() {
             let (store, intake) = self.ingest_records(source, &lanes)?;
             return Ok(Dataset { setup: self, intake, lanes, store, whole: None });
-        };
+        }
         let (written, intake) =
             (!self.sources.is_empty()).then(|| self.ingest_records(source, &lanes)).transpose()?.unzip();
+        let reading = self.reading().expect("the job has dumps");
         let (store, whole) = reading.sort(self.grouping(), &lanes, written)?;
         let intake = reading.dumps.intake(intake, self.checks.min_records)?;
         Ok(Dataset { setup: self, intake, lanes, store, whole: Some(whole) })

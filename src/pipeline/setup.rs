@@ -170,7 +170,11 @@ impl Setup {
 
     /// Whether the job has a dump, whole or as rows, once its input has been read.
     pub fn has_dump(&self) -> bool {
-        self.dumps.is_some() || self.sources.iter().any(|source| source.options.dumps.has_dump.load(Relaxed))
+        self.dumps.is_some() || self.has_rows_of_dump()
+    }
+
+    fn has_rows_of_dump(&self) -> bool {
+        self.sources.iter().any(|source| source.options.dumps.has_dump.load(Relaxed))
     }
 
     /// What the job's dumps hold besides plain keys, once they have been read.
@@ -180,7 +184,8 @@ impl Setup {
 
     pub(super) fn reading(&self) -> Option<Reading<'_>> {
         let Self { deployment, expiry, resources, .. } = self;
-        self.dumps.as_ref().map(|dumps| Reading { dumps, deployment, expiry, resources })
+        let filters_base = !self.sources.is_empty() && !self.has_rows_of_dump();
+        self.dumps.as_ref().map(|dumps| Reading { dumps, deployment, expiry, resources, filters_base })
     }
 
     /// Opens the input of every source, so that a missing file shows before any work.
@@ -211,9 +216,9 @@ impl Setup {
 
 /// Has the job's options for dumps refused if it meets none. That shows only as the last input is opened.
 fn watch_for_dumps(sources: &mut [SourceSetup], job: &Job, has_whole_dumps: bool) -> Result<()> {
-    let has_dump = Arc::new(AtomicBool::new(has_whole_dumps));
+    let has_dump = Arc::new(AtomicBool::new(false));
     sources.iter_mut().for_each(|source| source.options.dumps.has_dump = Arc::clone(&has_dump));
     let Some(SourceSetup { paths, options, .. }) = sources.last_mut() else { return Ok(()) };
-    options.dumps.flag_that_needs_one = job.flag_for_dumps();
+    options.dumps.flag_that_needs_one = job.flag_for_dumps().filter(|_| !has_whole_dumps);
     if paths.is_empty() { options.dumps.check_used() } else { Ok(()) }
 }

@@ -38,7 +38,8 @@ impl Report {
 
     /// The bytes for each record, or for each key of a dump, and which of the two it is.
     pub(super) fn bytes_for_each(&self, memory: &MemoryReport) -> (f64, &'static str) {
-        if !self.is_of_dump() {
+        // The keys of a base belong to no record.
+        if !self.is_of_dump() && (self.dumps.is_empty() || self.changes.is_some()) {
             return (memory.bytes_per_record, "record");
         }
         let keys = self.keys - self.unpriced.iter().map(|unpriced| unpriced.keys).sum::<u64>();
@@ -61,9 +62,8 @@ impl Report {
         if self.is_of_dump() {
             let keys = format!("{} ({} without a TTL)", counted(self.keys, "key"), Count(self.keys_without_ttl));
             let left_out = [if_any(self.filtered, "filtered out"), if_any(self.expired, "expired and left out")];
-            let duplicates = (self.duplicates > 0).then(|| counted(self.duplicates, "duplicate"));
-            return Vec::from_iter([keys].into_iter().chain(left_out.into_iter().flatten()).chain(duplicates))
-                .join(", ");
+            let replaced = if_any(self.replaced, "replaced by another of the same name");
+            return Vec::from_iter([keys].into_iter().chain(left_out.into_iter().flatten()).chain(replaced)).join(", ");
         }
         let mut parts = vec![counted(self.records, "record")];
         parts.extend([if_any(self.rejected, "rejected"), if_any(self.filtered, "filtered")].into_iter().flatten());
@@ -71,6 +71,7 @@ impl Report {
         let unit = if self.duplicates > 0 { " (fields, members or values)" } else { "" };
         parts.push(counted(self.duplicates, "duplicate") + unit);
         parts.extend((self.expired > 0).then(|| counted(self.expired, "expired key")));
+        parts.extend((self.replaced > 0).then(|| counted(self.replaced, "key") + " of the base replaced"));
         let with_ttl = if_any(self.keys_with_ttl, "with a TTL").map(|text| format!(" ({text})"));
         parts.push(counted(self.keys, "key") + &with_ttl.unwrap_or_default());
         parts.join(", ")

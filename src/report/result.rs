@@ -36,6 +36,8 @@ pub struct Report {
     pub duplicates: u64,
     /// Keys that were left out because their time had passed.
     pub expired: u64,
+    /// Keys of `--base` that the job replaced, and keys that `--on-conflict` passed over.
+    pub replaced: u64,
     /// Keys in the result.
     pub keys: u64,
     /// How many of them will expire.

@@ -22,7 +22,7 @@ pub struct DumpOptions {
     pub(super) now: Moment,
     /// Whether the job says for itself how few records are too few.
     pub(super) has_min_records: bool,
-    /// Whether the job has met a dump so far. All of its sources share this.
+    /// Whether the job has read a dump as rows so far. All of its sources share this.
     pub has_dump: Arc<AtomicBool>,
     /// A flag that is given in vain, unless the job has met a dump by the end of this input.
     pub flag_that_needs_one: Option<&'static str>,

@@ -88,7 +88,7 @@ pub struct Inventory {
     pub databases: BTreeSet<u32>,
     /// The latest form that any stream was saved in; zero if there is none.
     pub stream_version: u8,
-    /// Of the inputs: the keys that were taken, and those that the job's filters left.
+    /// The keys that were taken from the inputs, and those that the job's filters left there or in the base.
     pub(super) taken: u64,
     pub(super) filtered: u64,
     /// The databases that the inputs' keys came from.

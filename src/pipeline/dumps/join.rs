@@ -115,6 +115,10 @@ impl<C: Consumer> Join<'_, C> {
             None => self.chosen(list.name, wholes, Role::Base)?,
             own => own,
         };
+        let is_replaced = |whole: &&Whole<'_>| {
+            self.role(whole) != Role::Old && !self.is_over(whole) && !new.is_some_and(|new| std::ptr::eq(new, *whole))
+        };
+        totals.replaced += wholes.iter().filter(is_replaced).count() as u64;
         let mut with_old = |old: Option<&Key<'_>>| match (new, old) {
             (Some(new), _) => self.decode(for_new, list, new, &mut |new| {
                 self.reading.give(self.consumer, (totals, state), old, new, turn)

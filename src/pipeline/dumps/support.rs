@@ -88,7 +88,7 @@ impl Dumps {
             return Err(Error::data(format!(
                 "the keys are in the databases {listed}, and a cluster takes database 0 alone"
             ))
-            .with_hint("choose one and move it there, as in --from-db 1 --db 0"));
+            .with_hint("choose one with --from-db, and add --db 0 to move another than 0 there"));
         }
         Ok(())
     }

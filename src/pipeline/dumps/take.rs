@@ -24,6 +24,8 @@ pub struct Reading<'a> {
     pub deployment: &'a Deployment,
     pub expiry: &'a Expiry,
     pub resources: &'a Resources,
+    /// Whether the job's choice of keys is for its base, as its input has no dump.
+    pub filters_base: bool,
 }
 
 /// One thread's means of choosing keys, and what it has noted of them.
@@ -82,6 +84,13 @@ impl Dumps {
         let dumps = Intake { records: inventory.taken, filtered: inventory.filtered, ..Intake::default() };
         let mut intake = records.unwrap_or(dumps);
         intake.notes.extend(inventory.notes());
+        if self.inputs.is_empty() {
+            let left = Count(inventory.filtered);
+            intake
+                .notes
+                .extend((left.0 > 0).then(|| format!("Left out the keys of the base that were not chosen: {left}.")));
+            return Ok(intake);
+        }
         match least {
             // Unlike an export, a dump that is empty shows by its end that it is whole.
             None if intake.records == 0 && inventory.filtered > 0 && !self.has_old() => {
@@ -106,7 +115,8 @@ impl Chooser<'_> {
         (batch, index): (&Batch, usize),
         take: impl FnOnce(&Found<'_>, u32) -> Result<(), Fault>,
     ) -> Result<()> {
-        let Self { reading: Reading { dumps, deployment, expiry, .. }, decoder, inventory, room, latest } = self;
+        let Self { reading: Reading { dumps, deployment, expiry, filters_base, .. }, decoder, inventory, room, latest } =
+            self;
         let role = dumps.origins[usize::from(origin)].role;
         batch.with_key(index, room, |found| {
             let (wanted_db, db) = match role {
@@ -116,8 +126,9 @@ impl Chooser<'_> {
                 Role::Old if dumps.inputs.is_empty() => (deployment.db.or(Some(0)), found.db),
                 Role::Old => (deployment.db.or(dumps.from_db), found.db),
             };
-            if wanted_db.is_some_and(|wanted| wanted != found.db) || !dumps.filter.takes(found.name) {
-                inventory.filtered += u64::from(role == Role::Input);
+            let is_wanted = wanted_db.is_none_or(|wanted| wanted == found.db) && dumps.filter.takes(found.name);
+            if !is_wanted && (role != Role::Base || *filters_base) {
+                inventory.filtered += u64::from(role != Role::Old);
                 return Ok(());
             }
             let form = Form::of(found.value.saved.type_id, found.value.saved.is_valkey)?;
