@@ -3,6 +3,8 @@
 mod support;
 
 use serde_json::Value;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 use support::{Build, Command, LATER, Random, Server, Workspace, builds, has_field_ttls, nearest_build, replay, words};
 
 /// What an idle server's own memory differs by between starts, with a margin.
@@ -16,12 +18,13 @@ fn saved(build: &'static Build, settings: &[&str], lines: impl IntoIterator<Item
 }
 
 fn measured(build: &'static Build, workspace: &Workspace, dump: &str) -> f64 {
-    let [empty, full] = ["absent", dump].map(|dump| {
+    static EMPTY: Mutex<BTreeMap<&str, f64>> = Mutex::new(BTreeMap::new());
+    let used = |dump| {
         let mut server = Server::for_measuring(build, workspace, dump, std::iter::empty());
         server.settle(build, false);
         server.used_memory()
-    });
-    full - empty
+    };
+    used(dump) - *EMPTY.lock().unwrap().entry(&build.name).or_insert_with(|| used("absent"))
 }
 
 fn estimated(build: &Build, workspace: &Workspace, options: &[&str]) -> Value {
