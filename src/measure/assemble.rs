@@ -241,7 +241,8 @@ impl Assembly<'_> {
             (pattern, group, projected.as_ref().map_or(group, |projected| projected[place]))
         };
         let groups = counted.into_iter().enumerate().map(with_priced).filter(|(_, group, _)| group.keys() > 0);
-        let (mut prefixes, leading) = (prefixes(&Vec::from_iter(groups), shared), report.leading().map(|it| it.0));
+        let (mut prefixes, leading) =
+            (prefixes(&Vec::from_iter(groups), report.copies, shared), report.leading().map(|it| it.0));
         prefixes.sort_by_key(|prefix| Reverse((leading.map(|it| prefix.memory[&it].used_bytes), prefix.keys)));
         report.prefixes = prefixes;
         for (&target, all) in &*shared {

@@ -57,13 +57,13 @@ impl Group {
 #[derive(Clone, Copy, Default)]
 pub struct Shared {
     pub used_bytes: u64,
-    /// In proportion: what keys need by themselves, the tables of all keys, and those of keys with a TTL.
+    /// Before any correction: what keys need by themselves, the tables of all keys, and those of keys with a TTL.
     pub parts: [f64; 3],
 }
 
-/// One prefix for each pattern. Each comes with the keys that it counts, and with those that its memory is for.
+/// One prefix for each pattern. Each comes with the keys that it counts, and with one copy of those that its memory is for.
 /// `memory` is in the order of their prices.
-pub fn prefixes(groups: &[(String, Group, Group)], memory: &BTreeMap<Target, Shared>) -> Vec<Prefix> {
+pub fn prefixes(groups: &[(String, Group, Group)], copies: u32, memory: &BTreeMap<Target, Shared>) -> Vec<Prefix> {
     let prefix = |(pattern, group, _): &(String, Group, Group)| Prefix {
         prefix: pattern.clone(),
         keys: group.keys(),
@@ -73,23 +73,31 @@ pub fn prefixes(groups: &[(String, Group, Group)], memory: &BTreeMap<Target, Sha
         memory: BTreeMap::new(),
     };
     let mut prefixes: Vec<_> = groups.iter().map(prefix).collect();
+    let [keys, expiring] =
+        [0, 1].map(|side| groups.iter().map(|(.., group)| group.priced[side]).sum::<f64>().max(f64::MIN_POSITIVE));
     for (index, (&target, shared)) in memory.iter().enumerate() {
-        let claims = || groups.iter().map(|(.., group)| [group.price.bytes(index), group.priced[0], group.priced[1]]);
-        let totals = [0, 1, 2].map(|part| claims().map(|claim| claim[part]).sum::<f64>().max(f64::MIN_POSITIVE));
-        let weight = |claim: [f64; 3]| (0..3).map(|part| claim[part] / totals[part] * shared.parts[part]).sum();
-        let shares = apportion(shared.used_bytes, &Vec::from_iter(claims().map(weight)));
+        let [own, tables, expiry] = shared.parts;
+        // A projection's figure is corrected by what the method misses on the input.
+        let correction = shared.used_bytes as f64 / (own + tables + expiry).max(1.0);
+        let claim = |(.., group): &(String, Group, Group)| {
+            let of_keyspace = tables * (group.priced[0] / keys) + expiry * (group.priced[1] / expiring);
+            (group.price.bytes(index) * f64::from(copies) + of_keyspace) * correction
+        };
+        let shares = apportion(shared.used_bytes, &Vec::from_iter(groups.iter().map(claim)));
         prefixes.iter_mut().zip(shares).for_each(|(prefix, share)| prefix.memory.extend([(target, share)]));
     }
     prefixes
 }
 
-/// Shares in proportion to `weights` that add up to `bytes` exactly.
-pub fn apportion(bytes: u64, weights: &[f64]) -> Vec<Share> {
-    let (total, mut so_far, mut given) = (weights.iter().sum::<f64>(), 0.0, 0);
-    let share = |weight: &f64| {
-        so_far += weight;
-        let reached = if so_far >= total { bytes } else { (so_far / total * bytes as f64).round() as u64 };
-        Share { used_bytes: reached - std::mem::replace(&mut given, reached) }
-    };
-    weights.iter().map(share).collect()
+/// Rounds `claims` so that they add up to `bytes` exactly. The largest makes up the difference, so that the others do
+/// not change from one report to the next unless their keys do.
+pub fn apportion(bytes: u64, claims: &[f64]) -> Vec<Share> {
+    let mut shares = vec![Share { used_bytes: 0 }; claims.len()];
+    let (mut smallest_first, mut left) = (Vec::from_iter(0..claims.len()), bytes);
+    smallest_first.sort_by(|&a, &b| claims[a].total_cmp(&claims[b]));
+    for (rank, &place) in smallest_first.iter().enumerate() {
+        shares[place].used_bytes = if rank + 1 == claims.len() { left } else { left.min(claims[place].round() as u64) };
+        left -= shares[place].used_bytes;
+    }
+    shares
 }
