@@ -19,6 +19,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 /// Expected strings of mixed lengths are priced at this many of them.
 const SPREAD: u64 = 16;
+/// How many pairs of lengths are counted before they are handed on.
+const RECENT_LENGTHS: usize = 8;
 
 /// One list element: its length, and its size in each kind of node.
 #[derive(Clone, Copy)]
@@ -115,10 +117,24 @@ impl Contents for Key<'_> {
         if is_uniform(&self.shape.fields) && is_uniform(&self.shape.values) {
             return self.shape.lengths(each);
         }
+        // Most keys have a few lengths, and counting them here is much quicker than a call for each entry.
+        let mut recent = [([0, 0], 0.0); RECENT_LENGTHS];
+        let mut give = |([field, value], count): ([usize; 2], f64)| {
+            if count > 0.0 {
+                each(field as u64, value as u64, count);
+            }
+        };
         self.each(|entry| {
-            each(entry.field.len() as u64, entry.value.len() as u64, 1.0);
+            let lengths = [entry.field.len(), entry.value.len()];
+            let place = &mut recent[(lengths[0] + 3 * lengths[1]) % RECENT_LENGTHS];
+            if place.0 != lengths {
+                give(std::mem::replace(place, (lengths, 0.0)));
+            }
+            place.1 += 1.0;
             Ok(())
-        })
+        })?;
+        recent.into_iter().for_each(give);
+        Ok(())
     }
 
     fn items(&self, mut each: impl FnMut(ListItem, u64)) -> Result<()> {
