@@ -146,7 +146,11 @@ fn dumps_are_read_from_an_object_a_folder_of_shards_and_an_aof_folder() {
         s3.run(&workspace, &[&["build", "local.rdb", "-o", &url], options].concat()).success();
         s3.run(&workspace, &["build", &url, "-o", "back.rdb", "--force"]).success();
         assert!(workspace.read("back.rdb") == workspace.read("local.rdb"), "{name}");
+        s3.run(&workspace, &["build", &url, "-l", "SET {key} {value}", "-o", "back.rdb", "--force"]).success();
+        assert!(workspace.read("back.rdb") == workspace.read("local.rdb"), "{name} as rows");
     }
+    s3.run(&workspace, &["export", "local.rdb", "-o", "s3://test/dumps/rows.jsonl"]).success();
+    assert!(s3.get("dumps/rows.jsonl") == workspace.run(&["export", "local.rdb", "-o", "-"]).success().stdout);
 }
 
 /// A proxy that adds up the lengths of the ranges that are asked for, and first shows `each` where one starts.
