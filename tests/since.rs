@@ -246,3 +246,23 @@ fn a_full_bucket_stays_compact_and_a_stream_that_grew_keeps_its_groups() {
     let unread: redis::Value = server.query(("XREADGROUP", "GROUP", "readers", "me", "STREAMS", "k", ">"));
     assert!(format!("{unread:?}").contains("2-1"), "{unread:?}");
 }
+
+#[test]
+fn a_key_that_has_expired_only_in_the_old_dump_still_goes() {
+    let (workspace, mut server) = (Workspace::new(), Server::start(newest_build(), &[]));
+    server.run(&["SADD tag:x 1 2", "SADD tag:y 3", "PEXPIRE tag:x 1500", "PEXPIRE tag:y 1500"]);
+    server.save_to(&workspace.path("old.rdb"));
+    server.run(&["PERSIST tag:x", "PERSIST tag:y"]);
+    std::thread::sleep(std::time::Duration::from_millis(1600));
+    workspace.write("new.csv", "sku,tag\n1,x\n");
+    let job = ["build", "new.csv", "-l", "SADD tag:{tag} {sku}", "-o"];
+    let patch = [&job[..], &["patch.resp", "--format", "resp", "--since", "old.rdb"]].concat();
+    workspace.run(&patch).trouble(&["--max-delete"]);
+    workspace.run(&[&patch[..], &["--max-delete", "100%"]].concat()).success();
+    server.pipe(&workspace.path("patch.resp")).success();
+    assert_eq!((keys(&mut server), server.query(("SMEMBERS", "tag:x"))), (vec![b"tag:x".to_vec()], vec![1]));
+
+    workspace.run(&[&job[..], &["new.rdb"]].concat()).success();
+    let diff = workspace.run(&["diff", "old.rdb", "new.rdb", "--json"]).exits(1, &[]).json();
+    assert_eq!([&diff["added"], &diff["removed"]], [1, 0]);
+}

@@ -61,8 +61,12 @@ impl<'a> OutputPlace<'a> {
 /// A pass ahead of a patch, so that one which would delete too much is refused before any of it is written.
 fn count_changes(dataset: &Dataset<'_>) -> Result<Changes> {
     let setup = dataset.setup;
-    let tallier =
-        Tallier { resources: &setup.resources, scope: Scope::of(&setup.output, setup.layouts()), examples: 0 };
+    let tallier = Tallier {
+        resources: &setup.resources,
+        scope: Scope::of(&setup.output, setup.layouts()),
+        examples: 0,
+        absent_at: None,
+    };
     let changes = tallier.total(dataset.drain("comparing", &tallier)?.1).changes;
     changes.check_deletions(setup.output.max_delete).map(|()| changes)
 }

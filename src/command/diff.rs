@@ -30,7 +30,12 @@ pub fn diff(job: &Job, control: &Control) -> Result<Diff> {
     let job = Job { inputs, since, min_records, ..job.only_for_dumps() };
     let setup = Setup::new(&job, control).map_err(without_layout_advice)?;
     let dataset = setup.ingest(&mut *setup.open()?)?;
-    let tallier = Tallier { resources: &setup.resources, scope: Scope::default(), examples: EXAMPLES };
+    let tallier = Tallier {
+        resources: &setup.resources,
+        scope: Scope::default(),
+        examples: EXAMPLES,
+        absent_at: Some(setup.expiry.started),
+    };
     let Findings { changes, examples } = tallier.total(dataset.drain("comparing", &tallier)?.1);
 
     let kinds = [KeyChange::Added, KeyChange::Changed, KeyChange::Removed].into_iter().zip(examples);

@@ -2,8 +2,10 @@
 
 use crate::base::error::{Error, Result, excerpt};
 use crate::data::key::Key;
+use crate::format::words::shell;
 use crate::job::Output;
 use crate::layout::Layout;
+use std::collections::BTreeSet;
 
 /// By default, any key may go.
 #[derive(Default)]
@@ -24,13 +26,12 @@ impl<'a> Scope<'a> {
         if self.layouts.is_empty() || self.layouts.iter().any(|layout| old.name.starts_with(layout.key_start())) {
             return Ok(());
         }
-        let example = String::from_utf8_lossy(self.layouts[0].key_start());
+        let pattern = |layout: &&Layout| format!("--match {}", shell(&[layout.key_start(), b"*"].concat()));
+        let patterns = Vec::from_iter(BTreeSet::from_iter(self.layouts.iter().map(pattern))).join(" ");
         Err(Error::data(format!(
             "the dump of --since has the key {}, which none of the job's layouts writes, and which would be deleted",
             excerpt(old.name)
         ))
-        .with_hint(format!(
-            "say which keys are the job's, as in --match '{example}*'; --match '*' lets any be deleted"
-        )))
+        .with_hint(format!("say which keys are the job's, as in {patterns}")))
     }
 }

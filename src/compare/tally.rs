@@ -5,6 +5,7 @@ use super::comparer::Comparer;
 use super::describe;
 use super::scope::Scope;
 use crate::base::error::Result;
+use crate::base::units::Moment;
 use crate::base::workers::Turn;
 use crate::data::consumer::Consumer;
 use crate::data::key::Key;
@@ -37,6 +38,8 @@ pub struct Tallier<'a> {
     pub scope: Scope<'a>,
     /// How many to keep of each kind.
     pub examples: usize,
+    /// Old keys that have expired by then do not count as removed.
+    pub absent_at: Option<Moment>,
 }
 
 impl Tallier<'_> {
@@ -94,6 +97,9 @@ impl Consumer for Tallier<'_> {
         new: Option<&Key<'_>>,
         _: &Turn<'_>,
     ) -> Result<()> {
+        if old.expiry.zip(self.absent_at).is_some_and(|(expiry, moment)| expiry.is_over(moment)) {
+            return Ok(());
+        }
         let Some(new) = new else {
             self.scope.check_removal(old)?;
             findings.changes.count_removed(old);

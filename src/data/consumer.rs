@@ -27,7 +27,7 @@ pub trait Consumer: Sync {
     }
 
     /// Takes, in place of [`take`](Self::take), a key of the dump that the job is compared with, and the
-    /// job's key of the same name and database if there is one.
+    /// job's key of the same name and database if there is one. Only without that may the old key have expired.
     fn take_with_old(
         &self,
         state: &mut Self::State,

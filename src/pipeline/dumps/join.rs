@@ -110,11 +110,14 @@ impl<C: Consumer> Join<'_, C> {
         turn: &Turn<'_>,
     ) -> Result<()> {
         let Thread { state, totals, decoders: [for_old, for_new], .. } = thread;
-        let old = self.chosen(list.name, wholes, Role::Old)?.filter(|old| !self.is_over(old));
         let new = match self.chosen(list.name, wholes, Role::Input)? {
             None => self.chosen(list.name, wholes, Role::Base)?,
             own => own,
         };
+        // An old key whose time has passed is nothing to build on. But its TTL may have been renewed on the
+        // server, so it still has to go if the job lacks it.
+        let is_gone = new.is_none_or(|new| self.is_over(new));
+        let old = self.chosen(list.name, wholes, Role::Old)?.filter(|old| is_gone || !self.is_over(old));
         let is_replaced = |whole: &&Whole<'_>| {
             self.role(whole) != Role::Old && !self.is_over(whole) && !new.is_some_and(|new| std::ptr::eq(new, *whole))
         };
