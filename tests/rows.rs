@@ -266,7 +266,8 @@ fn a_plan_for_some_of_a_dumps_keys_hands_over_their_pattern() {
     commands.push(words("SADD other a"));
     let (workspace, _server) = saved(&commands);
     let flags = ["--match", "user:*", "-l", "SET {key} {value}", "--target", newest_build().target, "--json"];
-    let plan = workspace.json(&[&["plan", "in.rdb"], &flags[..6]].concat());
+    workspace.write("dump.rdb", workspace.read("in.rdb"));
+    let plan = workspace.json(&[&["plan", "dump.rdb"], &flags[..6]].concat());
     let piped = workspace.run_with_stdin(&[&["plan", "-"], &flags[..]].concat(), &workspace.read("in.rdb"));
     assert_eq!(piped.success().json()["candidates"], plan["candidates"]);
 
@@ -274,7 +275,7 @@ fn a_plan_for_some_of_a_dumps_keys_hands_over_their_pattern() {
     assert!(line.contains("--match 'user:*'"), "{line}");
     let run = std::process::Command::new("sh").args(["-c", &line]).current_dir(workspace.dir()).output();
     support::Output::from(run.unwrap()).success();
-    let mut built = Server::restore(newest_build(), &workspace.path("dump.rdb"), &[]);
+    let mut built = Server::restore(newest_build(), &workspace.path("planned.rdb"), &[]);
     let buckets = keys(&mut built);
     assert!(buckets.len() < 300, "{line}");
     assert_eq!(buckets.iter().map(|key| built.query::<u64>(("HLEN", key))).sum::<u64>(), 3000);

@@ -14,7 +14,7 @@ pub struct Args {
     /// The file to write, or - for standard output
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
-    /// What to write [default: by the file's name; jsonl on standard output]
+    /// What to write [default: by the file's name; jsonl for -o -]
     #[arg(long, value_name = "FORMAT", value_parser = choice::<ExportFormat>(["jsonl", "csv"]))]
     format: Option<ExportFormat>,
     /// Replace an output that already exists

@@ -45,6 +45,9 @@ pub fn build_job(planned: &Job) -> Job {
         OutputFormat::Resp | OutputFormat::Restore => "dump.resp",
         _ => "dump.rdb",
     };
+    // A dump that is read as rows is likely to have the usual name itself.
+    let is_input = planned.inputs.iter().any(|input| input.file_name().is_some_and(|name| name == output));
+    let output = if is_input { output.replacen("dump", "planned", 1) } else { output.into() };
     // TOML has no larger number, and this one is as good as no limit.
     let storable = |limit: u64| limit.min(i64::MAX as u64);
     Job {
