@@ -21,7 +21,7 @@ const JOB: [&str; 11] = [
 
 /// Every tenth has a long `bio`.
 fn users(count: usize, long: usize) -> Workspace {
-    let row = |id: usize| format!("{id},n{id}x,{}\n", "b".repeat(if id % 10 == 0 { long } else { 9 }));
+    let row = |id: usize| format!("{id},n{id}x,{}\n", "b".repeat(if id.is_multiple_of(10) { long } else { 9 }));
     let workspace = Workspace::new();
     workspace.write("users.csv", "id,name,bio\n".to_owned() + &String::from_iter((0..count).map(row)));
     workspace

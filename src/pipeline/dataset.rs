@@ -9,6 +9,9 @@ use crate::group::{self, Store, Totals};
 use crate::job::OutputFormat;
 use crate::shard::Lanes;
 
+/// What a consumer has been given, and each thread's state as it left it.
+pub type Drained<C> = (Totals, Vec<<C as Consumer>::State>);
+
 /// Everything that a job's records wrote and its dumps hold, ready to be grouped.
 pub struct Dataset<'a> {
     pub setup: &'a Setup,
@@ -22,7 +25,7 @@ pub struct Dataset<'a> {
 impl Dataset<'_> {
     /// Hands every key to `consumer`, and returns each thread's state. May be called again, at the
     /// cost of sorting again. `stage` names the work in the progress.
-    pub fn drain<C: Consumer>(&self, stage: &'static str, consumer: &C) -> Result<(Totals, Vec<C::State>)> {
+    pub fn drain<C: Consumer>(&self, stage: &'static str, consumer: &C) -> Result<Drained<C>> {
         self.setup.control().begin(stage, Some(self.store.bytes()));
         let Self { setup, lanes, store, .. } = self;
         match setup.reading().zip(self.whole.as_ref()) {

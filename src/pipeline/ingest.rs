@@ -1,6 +1,6 @@
 //! The first half of a job: chunks of input, through the layouts, into a partitioned store.
 
-use super::dataset::Dataset;
+use super::dataset::{Dataset, Drained};
 use super::emit::Emitter;
 use super::intake::Intake;
 use super::rejects::{Reject, Rejects};
@@ -12,7 +12,7 @@ use crate::data::action::Fold;
 use crate::data::batch::{Batch, Chunk, Rows, Source, WARNING};
 use crate::data::consumer::Consumer;
 use crate::data::row::FieldLists;
-use crate::group::{Compactor, Store, StoreBuilder, Totals};
+use crate::group::{Compactor, Store, StoreBuilder};
 use crate::layout::{Evaluator, Layout, Program};
 use crate::shard::Lanes;
 use std::sync::Mutex;
@@ -38,7 +38,7 @@ impl Setup {
 
     /// In place of [`ingest`](Self::ingest) and a drain, if the job [is one dump](Self::is_one_dump): hands its keys
     /// to `consumer` as they are read, in little memory.
-    pub fn stream_dump<C: Consumer>(&self, consumer: &C) -> Result<(Intake, (Totals, Vec<C::State>))> {
+    pub fn stream_dump<C: Consumer>(&self, consumer: &C) -> Result<(Intake, Drained<C>)> {
         let reading = self.reading().expect("the job is one dump");
         let drained = reading.stream(consumer)?;
         Ok((reading.dumps.intake(None, self.checks.min_records)?, drained))

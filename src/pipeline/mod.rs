@@ -12,7 +12,7 @@ mod rows;
 mod sequence;
 mod setup;
 
-pub use dataset::Dataset;
+pub use dataset::{Dataset, Drained};
 pub use dumps::{DumpReport, Inventory, without_layout_advice};
 pub use intake::Intake;
 pub use rejects::rejects_destination;

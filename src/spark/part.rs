@@ -4,9 +4,8 @@ use super::message::garbled;
 use super::spec::unshared;
 use crate::base::error::{Error, Result};
 use crate::data::consumer::Consumer;
-use crate::group::Totals;
 use crate::output::{self, Counts, DataFile, Frame, Sink, Written};
-use crate::pipeline::{Dataset, Setup};
+use crate::pipeline::{Dataset, Drained, Setup};
 use crate::publish;
 use crate::s3::{self, Download, Uploads, Url};
 use serde::{Deserialize, Serialize};
@@ -24,8 +23,6 @@ pub struct OutputPart {
     bytes: u64,
     counts: Counts,
 }
-
-type Drained<C> = (Totals, Vec<<C as Consumer>::State>);
 
 impl OutputPart {
     /// Writes the keys of `dataset` to a new file or object in `work`, and hands them to `also`.
