@@ -42,7 +42,11 @@ fn a_dump_arrives_whole_by_restore_and_by_commands() {
                 "SADD only-here y",
             ]);
             let verified = run("verify", &[]).exits(1, &["3 with other contents", "the library \"tools\" is missing"]);
-            assert!(verified.text().contains("audit"), "{}", verified.text());
+            assert!(
+                verified.text().contains("audit") && verified.text().contains("in database 3"),
+                "{}",
+                verified.text()
+            );
             run("load", mode).success();
             assert_same_lines(&read_back(&mut server, true), &expected, target);
         }
@@ -68,7 +72,8 @@ fn what_the_servers_have_no_place_for_is_refused_before_any_write() {
     let mut cluster = Cluster::create(newest_build(), 3, &[]);
     cluster.nodes[1].run(&["CONFIG SET hash-max-listpack-entries 8"]);
     load(&cluster.url(), &[]).trouble(&["a cluster takes database 0 alone"]);
-    load(&cluster.url(), &["--from-db", "0"]).success();
+    let piped = ["load", "-", "--from-db", "0", "--url", &cluster.url()];
+    workspace.run_with_stdin(&piped, &workspace.read("in.rdb")).success();
     workspace.run(&["verify", "in.rdb", "--from-db", "0", "--match", "*", "--url", &cluster.url()]).success();
     assert!(cluster.nodes.iter_mut().all(|node| node.query::<u64>(("FCALL", "answer", 0)) == 42));
 }

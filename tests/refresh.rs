@@ -231,6 +231,39 @@ fn a_small_change_needs_little_room_and_sends_a_replica_little() {
 }
 
 #[test]
+fn reading_a_server_that_is_nearly_full_evicts_nothing() {
+    let (workspace, mut server) =
+        (Workspace::new(), Server::start(newest_build(), &["--maxmemory-policy", "volatile-lru"]));
+    let url = server.url();
+    workspace.write("ids.txt", (0..80_000).map(|id| format!("{id}\n")).collect::<String>());
+    let job = ["load", "ids.txt", "-l", "SADD pw:{1|mod:40} a-rather-long-member-{1}", "--url", &url];
+    workspace.run(&job).success();
+    (0..100).for_each(|id| server.query(("SET", format!("session:{id}"), 1, "EX", 9999)));
+    let used: u64 = server.info("used_memory").unwrap();
+    server.query::<()>(("CONFIG", "SET", "maxmemory", used + (600 << 10)));
+    assert_eq!(reported_changes(&workspace.json(&[&job[..], &SYNC].concat())), [0, 0, 0, 40]);
+    let used: u64 = server.info("used_memory").unwrap();
+    server.query::<()>(("CONFIG", "SET", "maxmemory", used + (250 << 10)));
+    workspace.run(&[&job[..], &SYNC, &["--dry-run"]].concat()).trouble(&["could make it evict"]);
+    assert_eq!(server.info::<u64>("evicted_keys"), Some(0));
+}
+
+#[test]
+fn removed_keys_are_named_and_those_of_no_layout_get_a_warning() {
+    let (workspace, mut server) = (Workspace::new(), Server::start(newest_build(), &[]));
+    let url = server.url();
+    buckets(&workspace, 0..100, &url, &[]).success();
+    server.run(&["SET pwned 1"]);
+    let dry = buckets(&workspace, 1..100, &url, &[&["--sync", "--match", "pw*", "--dry-run"]]).success().json();
+    assert_eq!(
+        (dry["removals"]["examples"].as_array().unwrap().len(), &dry["removals"]["unlike_layouts"]),
+        (2, &1.into())
+    );
+    let job = ["load", "ids.txt", "-l", "SADD pw:{1} member-{1}", "--url", &url, "--sync", "--match", "pw*", "-q"];
+    workspace.run(&job).exits(0, &["warning: --match also deletes 1 key", "pwned"]);
+}
+
+#[test]
 fn a_dry_run_of_a_plain_load_counts_what_merging_or_replacing_would_do() {
     let (workspace, mut server) = (Workspace::new(), Server::start(newest_build(), &[]));
     server.run(&["SADD pw:0 member-0 older", "SADD pw:1 member-1", "SADD pw:2 older", "SAVE"]);

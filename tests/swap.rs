@@ -107,7 +107,8 @@ fn after_a_failure_the_old_data_serves_and_the_spare_database_is_empty() {
     let is_filling = |piece: &[u8]| holds(piece, "\nSET\r") && !holds(piece, "rdbforge:swap");
     let breaking =
         Proxy::start(server.port, move |piece| if is_filling(piece) { Fate::Dropped } else { Fate::Delivered });
-    swap(&workspace, 2, &breaking.url, &["--retries", "1"]).trouble(&["old data still serves", "database 15 is empty"]);
+    swap(&workspace, 2, &breaking.url, &["--retries", "1"])
+        .trouble(&["old data still serves", "removed from database 15"]);
     assert_serves_only(&mut server, 1);
 
     let (mut other, mut is_filled) = (redis::Client::open(format!("{url}/15")).unwrap(), false);
@@ -160,7 +161,7 @@ fn what_another_client_writes_meanwhile_is_kept() {
     let proxy = meddling(&server, "NX", &["SELECT 15", "SET early 1"]);
     swap(&workspace, 2, &proxy.url, &[]).success();
     let proxy = meddling(&server, "\nSET\r\n$5\r\npw:77\r", &["SELECT 14", "RPUSH queue job"]);
-    swap(&workspace, 3, &proxy.url, &[]).trouble(&["another client has put 1 keys in the spare database 14"]);
+    swap(&workspace, 3, &proxy.url, &[]).trouble(&["another client has put 1 key in the spare database 14"]);
     for (db, name) in [(15, "early"), (14, "queue")] {
         server.query::<()>(("SELECT", db));
         assert_eq!(server.query::<u64>(("DEL", name)), 1);

@@ -95,7 +95,8 @@ impl Summary for Plan {
 
 impl Summary for Loaded {
     fn warnings(&self) -> Vec<String> {
-        [self.report.warnings(), not_checked(&self.unchecked)].concat()
+        let of_removals = self.removals.iter().filter_map(|removals| removals.warning()).collect();
+        [self.report.warnings(), not_checked(&self.unchecked), of_removals].concat()
     }
 }
 

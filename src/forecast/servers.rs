@@ -5,12 +5,14 @@ use crate::job::OutputFormat;
 use crate::model::{Census, Conditions, Load, PriceList};
 use crate::pipeline::Setup;
 use crate::shard::{Sharding, SlotMap};
-use crate::target::{Config, Target};
+use crate::target::{Config, Server, Target};
 
 #[derive(Clone)]
 pub struct Servers<'a> {
     pub setup: &'a Setup,
     pub config: Config,
+    /// What each of them is, before any change to `config` or `targets`.
+    pub server: &'a Server,
     /// Never empty.
     pub targets: Vec<Target>,
     /// The ranges of slots that each shard owns; none unless the shards go by slot.
@@ -32,14 +34,19 @@ fn slots_of(sharding: &Sharding) -> Vec<Vec<[u16; 2]>> {
 impl<'a> Servers<'a> {
     /// `format` is how the data will reach them.
     pub fn new(setup: &'a Setup) -> Self {
+        Self::like(setup, &setup.deployment.server)
+    }
+
+    /// The job's servers if they were all like this one.
+    pub fn like(setup: &'a Setup, server: &'a Server) -> Self {
         let load = match setup.output.format {
             OutputFormat::Rdb | OutputFormat::Aof => Load::Rdb,
             OutputFormat::Resp => Load::Resp,
             OutputFormat::Restore => Load::Restore,
         };
-        let (config, targets) = (setup.deployment.server.config.clone(), setup.deployment.server.report_targets());
+        let (config, targets) = (server.config.clone(), server.report_targets());
         let (slots, copies) = (slots_of(&setup.deployment.sharding), setup.checks.copies);
-        Self { setup, config, targets, slots, load, copies, as_saved: None }
+        Self { setup, config, server, targets, slots, load, copies, as_saved: None }
     }
 
     /// The same servers as a cluster of this many masters.
@@ -74,7 +81,7 @@ impl<'a> Servers<'a> {
     fn configured<'c>(&self, target: Target, config: &'c Config) -> Conditions<'c> {
         Conditions {
             target,
-            allocator: self.setup.deployment.server.allocator,
+            allocator: self.server.allocator,
             config,
             cluster: None,
             load: self.load,
@@ -85,7 +92,7 @@ impl<'a> Servers<'a> {
 
     /// An empty list for the targets in their order, with the job's own configuration.
     pub fn price_list(&self) -> PriceList<'a> {
-        let config = &self.setup.deployment.server.config;
+        let config = &self.server.config;
         PriceList::new(self.targets.iter().map(|&target| self.configured(target, config)).collect(), &config.limits)
     }
 

@@ -23,7 +23,12 @@ pub fn with_arrivals(error: Error, setup: &Setup, mode: Mode, lines: &[Sending<'
             "load again with --replace, which swaps each of the job's keys whole, as --merge would {harm}; \
              `rdbforge verify` shows what is there"
         ),
-        None if matches!(mode, Mode::Sync | Mode::Since) => "run the same command again to finish".into(),
+        None if mode == Mode::Sync => "run the same command again to finish".into(),
+        None if mode == Mode::Since => {
+            "run the same command again to finish; if a key was refused, the server no longer holds \
+            what the dump does, so use --sync"
+                .into()
+        }
         None => "it is safe to load again; `rdbforge verify` shows what is there".into(),
     };
     error.amend(|message| format!("{message}{}", arrivals.collect::<String>())).and_hint(&again)

@@ -5,7 +5,8 @@ use super::contents::{judge_bytes, judge_counter, judge_entry, judge_hyperloglog
 use super::deployment::LiveDeployment;
 use super::dispatch::Line;
 use super::expiry::{Expiries, Expiry, is_running_out};
-use super::fetch::{Fetcher, Found, NO_KEY};
+use super::fetch::{Fetcher, Found, NO_KEY, Window};
+use super::held::Place;
 use super::outcome::{DESCRIBED, Difference, Fault};
 use super::query::{ExpectedReply, Queries, ReadBack};
 use super::router::{Reply, Router};
@@ -50,6 +51,7 @@ impl<'a> Verifying<'a> {
         router: Router<'a>,
         deployment: &'a LiveDeployment<'a>,
         queries: Queries,
+        window: Window,
         min_ttl: Option<Duration>,
     ) -> Self {
         let (differing, faults, differences, checked, checked_in_part) = Default::default();
@@ -57,7 +59,7 @@ impl<'a> Verifying<'a> {
         let comparing =
             Comparing { deployment, queries, differing, expiries, checked, checked_in_part, faults, differences };
         let (fetcher, comparer) =
-            (Fetcher::new(deployment, queries.clocks), Comparer::new(&deployment.setup.resources));
+            (Fetcher::new(deployment, queries.clocks, window), Comparer::new(&deployment.setup.resources));
         Self { comparing, router, fetcher, comparer }
     }
 }
@@ -80,7 +82,7 @@ impl Line for Verifying<'_> {
                 })?,
             };
             match settled {
-                Some((reply, finding)) => comparing.end_key(batch.key(item), finding, expiry, reply, read_at),
+                Some((reply, finding)) => comparing.end_key(batch.place(item), finding, expiry, reply, read_at),
                 None => in_doubt.push(item),
             }
             Ok(())
@@ -127,12 +129,12 @@ impl Comparing<'_> {
                 (ExpectedReply::Unseen, reply) => self.checked_in_part += router.value::<u64>(key, reply)?,
                 (&ExpectedReply::Expiry(expiry), Reply::Done(Value::Int(found))) => {
                     let finding = if has_differed { self.differing.remove(&name()) } else { None };
-                    self.end_key(key, finding, expiry, found, &read_at);
+                    self.end_key(batch.place(item), finding, expiry, found, &read_at);
                 }
                 (&ExpectedReply::Gone(lifetime), Reply::Done(Value::Int(left))) => {
                     if left != NO_KEY && !is_running_out(lifetime, left, sent.0) {
                         let detail = "has expired in the input, and is still there".into();
-                        self.count(Difference { key: excerpt(key), fault: Fault::Stale, detail });
+                        self.count(self.describe(batch.place(item), (Fault::Stale, detail)));
                     }
                 }
                 (expected, _) if has_differed && !matches!(expected, ExpectedReply::Expiry(_)) => {}
@@ -171,7 +173,11 @@ impl Comparing<'_> {
             }
             (ExpectedReply::Counter, Value::BulkString(found)) => judge_counter(found),
             (&ExpectedReply::Length(expected), &Value::Int(found)) => (found as u64 != expected).then(|| {
-                let advice = if found as u64 > expected { "; after a partial update, add --merged" } else { "" };
+                let advice = match found as u64 > expected {
+                    true if self.queries.matched => "; `rdbforge load --sync` removes the others",
+                    true => "; after a partial update, add --merged",
+                    false => "",
+                };
                 format!("has {} entries instead of {}{advice}", Count(found as u64), Count(expected))
             }),
             _ => return None,
@@ -182,22 +188,28 @@ impl Comparing<'_> {
     /// Counts a key, once. `found` is the reply to its last read, `PEXPIRETIME` or `PTTL`.
     fn end_key(
         &mut self,
-        key: &[u8],
+        place: Place<'_>,
         earlier: Option<Finding>,
         expiry: Expiry,
         found: i64,
         read_at: &RangeInclusive<u64>,
     ) {
         self.checked += 1;
-        let describe = |(fault, detail)| Difference { key: excerpt(key), fault, detail };
         let difference = if found == NO_KEY {
-            self.expiries.excuse(expiry.lifetime, *read_at.end(), describe(missing()))
+            let missing = self.describe(place, missing());
+            self.expiries.excuse(expiry.lifetime, *read_at.end(), missing)
         } else {
             let found = u64::try_from(found).ok();
             let finding = earlier.or_else(|| Some((Fault::Ttl, self.expiries.judge(expiry, found, read_at)?)));
-            finding.map(describe)
+            finding.map(|finding| self.describe(place, finding))
         };
         difference.into_iter().for_each(|difference| self.count(difference));
+    }
+
+    pub fn describe(&self, place: Place<'_>, (fault, detail): Finding) -> Difference {
+        let has_several = self.deployment.setup.inventory().is_some_and(|all| all.databases.len() > 1);
+        let detail = if has_several { format!("in database {} {detail}", place.db) } else { detail };
+        Difference { key: excerpt(place.name), fault, detail }
     }
 
     pub fn count(&mut self, difference: Difference) {

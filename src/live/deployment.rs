@@ -16,6 +16,7 @@ use crate::measure::Meter;
 use crate::pipeline::{Dataset, Setup};
 use crate::report::{MemoryReport, Report, Usage};
 use crate::target::{Server, Target};
+use redis::InfoDict;
 
 pub struct LiveDeployment<'a> {
     /// Its server is the first master, except in what the job says about the server.
@@ -137,8 +138,6 @@ impl<'a> LiveDeployment<'a> {
     pub fn memory(&self, shard: usize, link: &mut Link<'_>, report: &Report) -> Result<ServerMemory> {
         let info = link.with(Connection::info)?.filter(|_| !self.topology.is_partial());
         let field = |name| info.as_ref().and_then(|info| info.get::<u64>(name));
-        let counted =
-            field("used_memory").map(|used| used.saturating_sub(field("mem_not_counted_for_evict").unwrap_or(0)));
         let one_copy = |figure: fn(&Usage) -> u64| {
             let on_target = |(target, all): (&Target, &MemoryReport)| {
                 let own = report.shards.get(shard).map_or(&all.usage, |shard| &shard.memory[target]);
@@ -154,12 +153,15 @@ impl<'a> LiveDeployment<'a> {
             estimated_peak_bytes: one_copy(|usage| usage.peak_bytes),
             used_before_bytes: None,
             used_bytes: field("used_memory"),
-            free_bytes: field("maxmemory")
-                .filter(|&max| max > 0)
-                .zip(counted)
-                .map(|(max, used)| max.saturating_sub(used)),
+            free_bytes: info.as_ref().and_then(free_memory),
         })
     }
+}
+
+/// What is left below a server's `maxmemory`, if it has one.
+pub fn free_memory(info: &InfoDict) -> Option<u64> {
+    let counted = info.get::<u64>("used_memory")?.saturating_sub(info.get("mem_not_counted_for_evict").unwrap_or(0));
+    info.get::<u64>("maxmemory").filter(|&max| max > 0).map(|max| max.saturating_sub(counted))
 }
 
 /// The database that `--db` or every URL names. Where URLs differ in that, each endpoint selects its own.

@@ -4,9 +4,9 @@ use super::deployment::LiveDeployment;
 use super::outcome::ServerMemory;
 use super::send::Sending;
 use crate::base::error::Result;
-use crate::job::{self, Checks, Job, Output};
+use crate::job::{Checks, Job};
 use crate::measure::Meter;
-use crate::pipeline::{Dataset, Setup};
+use crate::pipeline::Dataset;
 use crate::report::Report;
 use crate::target::Server;
 
@@ -20,16 +20,13 @@ pub struct Estimates<'a> {
 
 impl<'a> Estimates<'a> {
     pub fn new(job: &Job, deployment: &'a LiveDeployment<'a>, dataset: &Dataset<'_>, report: &Report) -> Result<Self> {
-        let job::Deployment { server, sharding, .. } = &deployment.setup.deployment;
-        let mut reports = vec![(server.clone(), report.clone())];
+        let mut reports = vec![(deployment.setup.deployment.server.clone(), report.clone())];
         for server in &deployment.servers {
             if reports.iter().any(|(known, _)| known.costs_as_much_as(server)) {
                 continue;
             }
-            let other = job::Deployment::known(server.clone(), sharding.clone(), None);
-            let output = Output { format: deployment.setup.output.format, ..Output::without_files(job)? };
-            let setup = Setup::with_parts(job, other, output, Checks::of_records(job), deployment.setup.control())?;
-            reports.push((server.clone(), Meter::new(&setup)?.measure(dataset)?));
+            let meter = Meter::for_server(&deployment.setup, server, &Checks::of_records(job))?;
+            reports.push((server.clone(), meter.measure(dataset)?));
         }
         Ok(Self { deployment, reports })
     }

@@ -14,7 +14,8 @@ use crate::output::commands::{harm_of_repeating, length_command};
 use crate::pipeline::{Dataset, Setup};
 use redis::Value;
 
-const CHOICE: &str = "add --replace to swap each key whole, or --merge to add to what is there";
+const CHOICE: &str = "add --merge if the input has only new records, which are then added to what is there; \
+                      or --replace if it has all of them, as what the keys hold now is then dropped";
 
 /// What a second merge of the job would do, as words that follow "would". `None` if it changes nothing.
 pub fn harm_of_loading_twice(setup: &Setup) -> Option<String> {

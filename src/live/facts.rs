@@ -62,11 +62,13 @@ impl ServerFacts {
             // A value that cannot be read is as good as none.
             let _ = config.set(name, value);
         }
-        Server {
+        let mut server = Server {
             saved_by: None,
             target: self.target.or(stated.target),
             allocator: self.allocator.unwrap_or(stated.allocator),
             config,
-        }
+        };
+        server.config.limits.plain_sets = !server.file_target().has_compact_sets();
+        server
     }
 }

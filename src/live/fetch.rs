@@ -5,7 +5,7 @@
 
 use super::batch::{Batch, Item, Outbox};
 use super::connection::Connection;
-use super::deployment::LiveDeployment;
+use super::deployment::{LiveDeployment, free_memory};
 use super::router::{Reply, Router};
 use crate::base::error::Result;
 use crate::data::key::Key;
@@ -13,11 +13,13 @@ use crate::data::lifetime::Lifetime;
 use crate::dump::{self, Decoder};
 use crate::format::resp;
 use crate::target::Target;
-use redis::Value;
+use redis::{InfoDict, Value};
 use std::ops::RangeInclusive;
 
 /// The most memory that a key may take if it is read in one command.
-const DUMPED_BYTES: i64 = 512 << 10;
+const DUMPED_BYTES: u64 = 512 << 10;
+/// A line's replies take at most one part in this many of a master's free memory.
+const SHARE_OF_FREE: u64 = 16;
 /// What `PTTL` and `PEXPIRETIME` give for a key that does not exist, and for one that never expires.
 pub const NO_KEY: i64 = -2;
 const NO_EXPIRY: i64 = -1;
@@ -55,6 +57,28 @@ impl Clocks {
     }
 }
 
+/// How much a line may ask for at once. Replies wait in the server's memory, where they count towards `maxmemory`,
+/// so too many would make it evict keys.
+#[derive(Clone, Copy)]
+pub struct Window {
+    pub bytes: u64,
+    /// The shard with the least free memory among those that evict, and that memory.
+    pub tightest: Option<(usize, u64)>,
+}
+
+impl Window {
+    pub fn of(deployment: &LiveDeployment<'_>) -> Result<Self> {
+        let mut evicting = Vec::new();
+        for (shard, mut router) in deployment.routers().enumerate() {
+            let info = router.links[0].with(Connection::info)?;
+            let evicts = |info: &InfoDict| info.get::<String>("maxmemory_policy").as_deref() != Some("noeviction");
+            evicting.extend(info.filter(evicts).as_ref().and_then(free_memory).map(|free| (shard, free)));
+        }
+        let tightest = evicting.into_iter().min_by_key(|&(_, free)| free);
+        Ok(Self { bytes: tightest.map_or(DUMPED_BYTES, |(_, free)| DUMPED_BYTES.min(free / SHARE_OF_FREE)), tightest })
+    }
+}
+
 /// What a master holds under the name of one of the job's keys.
 pub enum Found<'a> {
     Nothing,
@@ -75,13 +99,14 @@ pub fn ask_for_size<T>(key: &Key<'_>, out: &mut Outbox<'_, T>, detail: T) -> Res
 pub struct Fetcher<'a> {
     deployment: &'a LiveDeployment<'a>,
     pub clocks: Clocks,
+    pub window: Window,
     decoder: Decoder,
     questions: Batch<()>,
 }
 
 impl<'a> Fetcher<'a> {
-    pub fn new(deployment: &'a LiveDeployment<'a>, clocks: Clocks) -> Self {
-        Self { deployment, clocks, decoder: Decoder::new(deployment.now()), questions: Batch::default() }
+    pub fn new(deployment: &'a LiveDeployment<'a>, clocks: Clocks, window: Window) -> Self {
+        Self { deployment, clocks, window, decoder: Decoder::new(deployment.now()), questions: Batch::default() }
     }
 
     /// Takes items with their replies to [`ask_for_size`]. Calls `each` for every one, with what was found and
@@ -97,15 +122,15 @@ impl<'a> Fetcher<'a> {
         for (item, size) in sized {
             match size {
                 Reply::Done(Value::Nil) => each(item, Found::Nothing, &(now..=now))?,
-                Reply::Done(Value::Int(size @ ..=DUMPED_BYTES)) => {
+                Reply::Done(Value::Int(size)) if size as u64 <= self.window.bytes => {
+                    if bytes + size as u64 > self.window.bytes {
+                        self.dump(router, batch, &std::mem::take(&mut small), &mut each)?;
+                        bytes = 0;
+                    }
                     small.push(item);
-                    bytes += size;
+                    bytes += size as u64;
                 }
                 _ => each(item, Found::Unread, &(now..=now))?,
-            }
-            if bytes > DUMPED_BYTES {
-                self.dump(router, batch, &std::mem::take(&mut small), &mut each)?;
-                bytes = 0;
             }
         }
         self.dump(router, batch, &small, &mut each)

@@ -8,15 +8,14 @@ use super::existing::{check_buckets, check_existing};
 use super::functions;
 use super::mode::{Mode, check_filter_is_used};
 use super::options::Options;
-use super::outcome::{Loaded, ServerMemory};
-use super::refresh::{Patches, Purpose, Swap, patch_since, survey};
+use super::outcome::{Loaded, Removals, ServerMemory};
+use super::refresh::{Effects, Patches, Purpose, Swap, patch_since, survey};
 use super::restoring::Loader;
 use super::room::{check_room, check_room_for_patches};
 use super::send::Sending;
 use super::verify::{Estimate, Inspection, inspect};
 use crate::base::control::Control;
-use crate::base::error::{Error, Result};
-use crate::compare::Changes;
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::data::action::Fold;
 use crate::data::value::ValueType;
 use crate::job::dumps::KeyFilter;
@@ -68,11 +67,13 @@ pub fn load(job: &Job, options: &Options, control: &Control) -> Result<Loaded> {
     let mut loading =
         Loading { options, mode, deployment: &deployment, dataset: &dataset, loader: &loader, lines, before };
 
-    let mut after = None;
+    let (mut after, mut removals) = (None, None);
     if is_wanted {
         let has_limit = loading.before.iter().any(|server| server.free_bytes.is_some());
         let patches = Patches::new(&deployment, &loader, job.replace, has_limit && !options.no_memory_check);
-        report.changes = loading.check(&filter, &patches)?;
+        if let Some(effects) = loading.check_and_watch(&filter, &patches)? {
+            (report.changes, removals) = (Some(effects.changes), Some(effects.removals));
+        }
         if !options.dry_run {
             match swap {
                 Some(swap) => loading.swap(swap, &report)?,
@@ -84,7 +85,7 @@ pub fn load(job: &Job, options: &Options, control: &Control) -> Result<Loaded> {
     }
     // Only now, so that the page of a load that fails is not in the way of the next try.
     page.publish(&report, &[])?;
-    Ok(loading.conclude(report, after))
+    Ok(loading.conclude(report, removals, after))
 }
 
 /// A load whose input has been read.
@@ -100,22 +101,38 @@ struct Loading<'a> {
 }
 
 impl Loading<'_> {
+    /// As [`check`](Self::check). Whatever that finds, this also fails if a master has evicted keys meanwhile.
+    fn check_and_watch(&mut self, filter: &KeyFilter, patches: &Patches<'_>) -> Result<Option<Effects>> {
+        let checked = self.check(filter, patches);
+        let has_read = self.options.dry_run || matches!(self.mode, Mode::Sync | Mode::Swap);
+        if !has_read || checked.as_ref().is_err_and(|error| error.kind() == ErrorKind::Interrupted) {
+            return checked;
+        }
+        match (checked, self.lines.iter_mut().try_for_each(Sending::check_masters)) {
+            (checked, Ok(())) => checked,
+            (Ok(_), Err(loss)) => Err(loss.amend(|message| format!("{message}, before anything was sent"))),
+            (Err(error), Err(loss)) => {
+                Err(error.amend(|message| format!("{message}\n  also, {}", loss.for_command_line().0)))
+            }
+        }
+    }
+
     /// Fails if the load would delete too much or not fit. Returns what it changes, where that has been worked
     /// out, and fills `patches` if it sends only those changes.
-    fn check(&mut self, filter: &KeyFilter, patches: &Patches<'_>) -> Result<Option<Changes>> {
+    fn check(&mut self, filter: &KeyFilter, patches: &Patches<'_>) -> Result<Option<Effects>> {
         let Self { options, mode, deployment, dataset, .. } = *self;
         let (output, checks_room) = (&deployment.setup.output, !options.no_memory_check);
-        let compare = |purpose| survey(deployment, dataset, purpose, options.rate);
-        let changes = if mode.is_patch() {
-            let changes = match mode {
+        let compare = |purpose| survey(deployment, dataset, purpose, options);
+        let effects = if mode.is_patch() {
+            let effects = match mode {
                 Mode::Since => patch_since(dataset, patches),
                 _ => compare(Purpose::Refresh(filter, Some(patches))),
             }?;
-            changes.check_deletions(output.max_delete)?;
+            effects.changes.check_deletions(output.max_delete)?;
             if checks_room {
                 check_room_for_patches(&patches.needs(), &self.before, &mut self.lines)?;
             }
-            Some(changes)
+            Some(effects)
         } else {
             // A load of all the data is spared the extra pass.
             let is_small =
@@ -127,14 +144,14 @@ impl Loading<'_> {
                 check_room(dataset, self.loader, mode, &self.before, &mut self.lines)?;
             }
             if mode == Mode::Swap {
-                let changes = compare(Purpose::Refresh(filter, None))?;
-                changes.check_shrinkage(output.max_delete)?;
-                Some(changes)
+                let effects = compare(Purpose::Refresh(filter, None))?;
+                effects.changes.check_shrinkage(output.max_delete)?;
+                Some(effects)
             } else {
                 options.dry_run.then(|| compare(Purpose::Load)).transpose()?
             }
         };
-        check_alive(deployment).map(|()| changes)
+        check_alive(deployment).map(|()| effects)
     }
 
     fn send(&mut self, patches: &Patches<'_>) -> Result<()> {
@@ -189,7 +206,7 @@ impl Loading<'_> {
     }
 
     /// `after` is the memory of each master, if anything was to be sent.
-    fn conclude(self, report: Report, after: Option<Vec<ServerMemory>>) -> Loaded {
+    fn conclude(self, report: Report, removals: Option<Removals>, after: Option<Vec<ServerMemory>>) -> Loaded {
         let Self { deployment, lines, before, .. } = self;
         let mut unchecked = deployment.unchecked.clone();
         if before.iter().any(|server| server.used_bytes.is_none()) && !deployment.topology.is_partial() {
@@ -214,6 +231,7 @@ impl Loading<'_> {
         let servers = after.map(|after| after.into_iter().zip(&before).map(with_before).collect());
         Loaded {
             report,
+            removals,
             dry_run: self.options.dry_run,
             loaded_keys: lines.iter().map(|line| line.whole).sum(),
             reconnections: lines.iter().flat_map(|line| &line.router.links).map(|link| link.reconnections).sum(),

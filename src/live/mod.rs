@@ -48,5 +48,5 @@ mod watch;
 
 pub use load::load;
 pub use options::Options;
-pub use outcome::{Difference, Fault, Loaded, ServerMemory, Verified};
+pub use outcome::{Difference, Fault, Loaded, Removals, ServerMemory, Verified};
 pub use verify::verify;

@@ -1,6 +1,7 @@
 //! What `load` and `verify` tell their user.
 
 use super::mode::Mode;
+use crate::base::error::excerpt;
 use crate::base::units::{Count, Duration, Size};
 use crate::report::{Report, counted};
 use serde::Serialize;
@@ -23,6 +24,9 @@ pub struct Loaded {
     /// Keys that the servers confirmed: all of them, or for `sync` and `since` those that were written to. None if
     /// the report has failed checks.
     pub loaded_keys: u64,
+    /// Which keys go. `None` unless the report has `changes`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub removals: Option<Removals>,
     /// How often a lost connection was made again.
     pub reconnections: u64,
     /// One for each master.
@@ -31,6 +35,46 @@ pub struct Loaded {
     pub unchecked: Vec<String>,
     #[serde(skip)]
     pub(super) mode: Mode,
+}
+
+/// Some of the keys that a load deletes, named as in a [`Difference`].
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Removals {
+    /// Up to five of them.
+    pub examples: Vec<String>,
+    /// How many begin like the keys of none of the layouts, and so may be another application's.
+    pub unlike_layouts: u64,
+    /// Up to five of those.
+    pub unlike_examples: Vec<String>,
+}
+
+impl Removals {
+    const EXAMPLES: usize = 5;
+
+    pub(super) fn add(&mut self, name: &[u8], is_unlike: bool) {
+        self.unlike_layouts += u64::from(is_unlike);
+        for (examples, is_due) in [(&mut self.examples, true), (&mut self.unlike_examples, is_unlike)] {
+            examples.extend((is_due && examples.len() < Self::EXAMPLES).then(|| excerpt(name)));
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.unlike_layouts += other.unlike_layouts;
+        for (examples, more) in
+            [(&mut self.examples, other.examples), (&mut self.unlike_examples, other.unlike_examples)]
+        {
+            examples.extend(more);
+            examples.truncate(Self::EXAMPLES);
+        }
+    }
+
+    /// A sentence about the keys that no layout writes, if there are any.
+    pub fn warning(&self) -> Option<String> {
+        let (keys, examples) = (counted(self.unlike_layouts, "key"), self.unlike_examples.join(", "));
+        (self.unlike_layouts > 0)
+            .then(|| format!("--match also deletes {keys} that no layout writes, such as {examples}"))
+    }
 }
 
 /// The result of [`verify`](super::verify). A key counts once, under the first [`Fault`] that it has.
@@ -151,6 +195,13 @@ fn write_servers(
 impl fmt::Display for Loaded {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write_servers(f, &self.report, &self.servers, &self.unchecked)?;
+        self.removals
+            .iter()
+            .filter_map(Removals::warning)
+            .try_for_each(|warning| writeln!(f, "Warning: {warning}."))?;
+        if let Some(removals) = self.removals.as_ref().filter(|all| self.dry_run && !all.examples.is_empty()) {
+            writeln!(f, "Among the keys to be removed: {}.", removals.examples.join(", "))?;
+        }
         let (keys, removed) = (counted(self.loaded_keys, "key"), self.report.changes.map_or(0, |all| all.removed));
         match self.mode {
             _ if !self.report.failed_checks.is_empty() => write!(f, "Nothing was loaded"),

@@ -59,6 +59,8 @@ pub enum ExpectedReply {
 pub struct Queries {
     /// Whether keys may hold more than the job's entries.
     pub merged: bool,
+    /// Whether the keys that match are to be exactly the job's.
+    pub matched: bool,
     pub clocks: Clocks,
 }
 

@@ -6,16 +6,16 @@ use super::connection::Connection;
 use super::deployment::LiveDeployment;
 use super::dispatch::{Feeder, feed};
 use super::expiry::date_load;
-use super::fetch::Clocks;
+use super::fetch::{Clocks, Window};
 use super::functions;
 use super::mode::check_filter_is_used;
 use super::options::Options;
-use super::outcome::{DESCRIBED, Difference, Fault, Verified};
+use super::outcome::{DESCRIBED, Fault, Verified};
 use super::query::{Queries, ReadBack};
 use super::roster::Roster;
 use super::router::Router;
 use crate::base::control::Control;
-use crate::base::error::{Error, Result, excerpt};
+use crate::base::error::{Error, Result};
 use crate::base::units::{Count, Duration};
 use crate::data::action::Fold;
 use crate::data::key::Key;
@@ -90,14 +90,15 @@ pub fn inspect(
     if merged && deployment.setup.layouts().any(|layout| layout.command.fold == Fold::Sum) {
         unchecked.push("the values of counters, as what they held before the merge is not known".into());
     }
-    let queries = Queries { merged, clocks: Clocks::of(deployment)? };
+    let queries = Queries { merged, matched: filter.is_some(), clocks: Clocks::of(deployment)? };
+    let window = Window::of(deployment)?;
     let size = sample.map_or(u64::MAX, |size| size.0);
     let counts = if let Estimate::Known(report) = estimate { [report.keys, report.expired] } else { [0; 2] };
     let [living, expired] = counts.map(|keys| EvenSample { size, keys, seen: AtomicU64::new(0) });
     let roster = filter.map(|filter| Roster::new(deployment, filter)).transpose()?;
     let enrol = |key: &Key<'_>| roster.iter().try_for_each(|roster| roster.add(key));
     let mut lines: Vec<_> =
-        deployment.readers().map(|router| Verifying::new(router, deployment, queries, min_ttl)).collect();
+        deployment.readers().map(|router| Verifying::new(router, deployment, queries, window, min_ttl)).collect();
     lines.iter_mut().for_each(|line| line.router.database = database);
     let check = |key: &Key<'_>, out: &mut Outbox<'_, ReadBack>| {
         enrol(key).and_then(|()| if living.takes_next() { queries.write(key, out) } else { Ok(()) })
@@ -123,10 +124,19 @@ pub fn inspect(
     routers.truncate(deployment.servers.len());
     if let Some(roster) = &roster {
         roster.each_extra(|shard, place| {
-            let detail = "matches, and is not one of the job's keys".into();
-            lines[shard].count(Difference { key: excerpt(place.name), fault: Fault::Extra, detail });
+            let difference =
+                lines[shard].describe(place, (Fault::Extra, "matches, and is not one of the job's keys".into()));
+            lines[shard].count(difference);
             Ok(())
         })?;
+        if deployment.setup.takes_whole_keys() && deployment.setup.deployment.db.is_none() {
+            let others = other_databases(&mut routers[0], &deployment.databases())?;
+            let listed = Vec::from_iter(others.iter().map(u32::to_string)).join(", ");
+            unchecked.extend(
+                (!others.is_empty())
+                    .then(|| format!("the server's keys in the database(s) {listed}, where the job has none")),
+            );
+        }
     }
     deployment.check_sentinels()?;
     settle_missing(&mut lines, &mut routers)?;
@@ -203,12 +213,19 @@ fn settle_missing(lines: &mut [Comparing<'_>], routers: &mut [Router<'_>]) -> Re
     Ok(())
 }
 
+/// The databases besides `known` in which a master has keys, in order.
+fn other_databases(router: &mut Router<'_>, known: &[u32]) -> Result<Vec<u32>> {
+    let info = router.links[0].with(Connection::info)?;
+    let numbers = info.iter().flat_map(|info| info.keys()).filter_map(|name| name.strip_prefix("db")?.parse().ok());
+    let mut others: Vec<_> = numbers.filter(|number| !known.contains(number)).collect();
+    others.sort_unstable();
+    Ok(others)
+}
+
 /// What to say when the job's database `db` has none of the keys.
 fn point_to_database(router: &mut Router<'_>, db: u32) -> Result<String> {
     let database = router.master().database_for(db);
-    let info = router.links[0].with(Connection::info)?;
-    let numbers = info.iter().flat_map(|info| info.keys()).filter_map(|name| name.strip_prefix("db")?.parse().ok());
-    let advice = match numbers.filter(|&number: &u32| number != database).min() {
+    let advice = match other_databases(router, &[database])?.first() {
         Some(other) => format!("the server has keys in database {other}, which --db {other} checks"),
         None => "check that --url and --db are those of the load".into(),
     };

@@ -14,11 +14,13 @@ use crate::data::consumer::Consumer;
 use crate::data::key::Key;
 use crate::forecast::{Servers, Survey};
 use crate::group::Totals;
+use crate::job::Checks;
 use crate::model::Load;
 use crate::pipeline::{Dataset, Intake, Setup};
 use crate::publish::Destination;
 use crate::report::Report;
 use crate::shard::Sharding;
+use crate::target::Server;
 use std::sync::Mutex;
 
 /// What a shard takes in the tally and the report, besides its census.
@@ -70,15 +72,20 @@ pub struct Meter<'a> {
 impl<'a> Meter<'a> {
     /// Reads the baseline and checks the memory cap, before any work.
     pub fn new(setup: &'a Setup) -> Result<Self> {
+        Self::for_server(setup, &setup.deployment.server, &setup.checks)
+    }
+
+    /// For the memory that the job's keys need on another `server`, judged by these `checks`.
+    pub fn for_server(setup: &'a Setup, server: &'a Server, checks: &Checks) -> Result<Self> {
         let templates = (!setup.takes_whole_keys()).then(|| Templates::new(setup.layouts()));
         let meter = Self {
-            servers: Servers::new(setup),
-            gate: Gate::new(&setup.checks, &setup.deployment.server)?,
+            servers: Servers::like(setup, server),
+            gate: Gate::new(checks, server)?,
             survey: None,
             is_plain: templates.as_ref().is_some_and(|templates| templates.patterns().len() == 1),
             templates,
             key_list: None,
-            done: Mutex::new(Tally::new(&setup.deployment.server.config.limits)),
+            done: Mutex::new(Tally::new(&server.config.limits)),
             room: Size(setup.resources.decoding),
         };
         meter.check_room().map(|()| meter)

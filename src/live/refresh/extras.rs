@@ -1,11 +1,10 @@
 //! Counting and removing the matching keys that are not the job's. Their entries count, but are not read.
 
 use super::pages::type_named;
-use super::patcher::Patcher;
+use super::patcher::{Effects, Patcher};
 use super::patches::Patches;
 use crate::base::error::Result;
 use crate::base::units::Count;
-use crate::compare::Changes;
 use crate::data::action::Folds;
 use crate::data::key::{Entries, Key};
 use crate::data::shape::Shape;
@@ -24,7 +23,7 @@ pub fn remove_extras(
     roster: &Roster<'_>,
     patches: Option<&Patches<'_>>,
     rate: Option<Count>,
-) -> Result<Changes> {
+) -> Result<Effects> {
     let line = |(shard, router)| Removing { router, shard, patcher: Patcher::new(deployment, patches) };
     let mut lines: Vec<_> = deployment.routers().enumerate().map(line).collect();
     let mut batches: Vec<Batch<()>> = lines.iter().map(|_| Batch::default()).collect();
@@ -37,9 +36,9 @@ pub fn remove_extras(
         })?;
         batches.iter_mut().enumerate().try_for_each(|(shard, batch)| queues.post(shard, batch))
     })?;
-    let mut changes = Changes::default();
-    lines.iter().for_each(|line| changes.merge(&line.patcher.changes));
-    Ok(changes)
+    let mut effects = Effects::default();
+    lines.into_iter().for_each(|line| effects.merge(line.patcher.effects));
+    Ok(effects)
 }
 
 /// The line of one master.

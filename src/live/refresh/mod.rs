@@ -12,6 +12,7 @@ mod since;
 mod survey;
 mod swap;
 
+pub use patcher::Effects;
 pub use patches::Patches;
 pub use since::patch_since;
 pub use survey::{Purpose, survey};

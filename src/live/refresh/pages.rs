@@ -12,7 +12,7 @@ use crate::live::held::{HeldExtras, HeldKey, Place};
 use crate::live::router::Router;
 use crate::live::spool::Spool;
 use crate::output::commands::length_command;
-use crate::target::steps::{COMMAND_ENTRIES, STEP_BYTES};
+use crate::target::steps::COMMAND_ENTRIES;
 use redis::{FromRedisValue, ToRedisArgs, Value};
 use std::collections::HashMap;
 use std::path::Path;
@@ -20,7 +20,7 @@ use std::path::Path;
 /// How often a key is read before it is taken to be changing all the time.
 const TRIES: u32 = 5;
 /// The entries of the first page, when their size is not known yet.
-const FIRST_PAGE: u64 = 16;
+const FIRST_PAGE: u64 = 2;
 /// No arguments after the key.
 const NOTHING: Option<u8> = None;
 
@@ -30,7 +30,7 @@ pub fn type_named(name: &str) -> Option<ValueType> {
 }
 
 /// `None` if the key does not exist. It comes without its expiry, the TTLs of its fields and its consumer groups.
-pub fn read(router: &mut Router<'_>, place: Place<'_>, temp_dir: &Path) -> Result<Option<HeldKey>> {
+pub fn read(router: &mut Router<'_>, place: Place<'_>, page_bytes: u64, temp_dir: &Path) -> Result<Option<HeldKey>> {
     for _ in 0..TRIES {
         let name: String = router.ask(place, ("TYPE", place.name))?;
         let (shape, entries) = (Shape::new(type_named(&name).unwrap_or(ValueType::String)), HeldKey::spool(temp_dir));
@@ -38,7 +38,7 @@ pub fn read(router: &mut Router<'_>, place: Place<'_>, temp_dir: &Path) -> Resul
             let extras = HeldExtras { opaque: Some(name.clone()), ..HeldExtras::default() };
             return Ok((name != "none").then(|| HeldKey::of_spool(shape, entries, Some(extras))));
         }
-        let mut pages = Pages { link: router.last_link, has_moved: false, router, place, shape, entries };
+        let mut pages = Pages { link: router.last_link, has_moved: false, router, place, page_bytes, shape, entries };
         let length: u64 = pages.ask(length_command(shape.value_type), NOTHING)?;
         let extras = pages.read_all(length)?;
         // A scan gives some entries twice if the table shrinks, and its cursor means nothing on another master.
@@ -61,6 +61,7 @@ struct Pages<'a, 'r> {
     /// The link to the master that had the key at first.
     link: usize,
     has_moved: bool,
+    page_bytes: u64,
     shape: Shape,
     entries: Spool,
 }
@@ -81,7 +82,7 @@ impl Pages<'_, '_> {
     /// The entries to ask for next, going by the size of those so far.
     fn page(&self) -> u64 {
         let Shape { entries, fields, values, .. } = self.shape;
-        let fitting = entries * STEP_BYTES / (fields.bytes + values.bytes).max(1);
+        let fitting = entries * self.page_bytes / (fields.bytes + values.bytes).max(1);
         if entries == 0 { FIRST_PAGE } else { fitting.clamp(1, COMMAND_ENTRIES) }
     }
 
@@ -125,8 +126,8 @@ impl Pages<'_, '_> {
 
     fn string(&mut self, length: u64) -> Result<()> {
         let mut string = Vec::new();
-        for start in (0..length).step_by(STEP_BYTES as usize) {
-            string.extend(self.ask::<Vec<u8>>("GETRANGE", (start, start + STEP_BYTES - 1))?);
+        for start in (0..length).step_by(self.page_bytes as usize) {
+            string.extend(self.ask::<Vec<u8>>("GETRANGE", (start, start + self.page_bytes - 1))?);
         }
         self.add(&[], &string)
     }

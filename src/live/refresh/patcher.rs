@@ -8,12 +8,29 @@ use crate::data::key::Key;
 use crate::live::batch::{Batch, Filling, Outbox};
 use crate::live::deployment::LiveDeployment;
 use crate::live::held::Place;
+use crate::live::outcome::Removals;
 use crate::output::commands::StepInfo;
+
+/// What a load does to the keys that the servers hold.
+#[derive(Default)]
+pub struct Effects {
+    pub changes: Changes,
+    pub removals: Removals,
+}
+
+impl Effects {
+    pub fn merge(&mut self, other: Self) {
+        self.changes.merge(&other.changes);
+        self.removals.merge(other.removals);
+    }
+}
 
 /// One thread's part.
 pub struct Patcher<'a> {
     pub comparer: Comparer,
-    pub changes: Changes,
+    pub effects: Effects,
+    /// How the keys of each layout begin. Empty if the job takes keys from dumps, and so may have any.
+    key_starts: Vec<Vec<u8>>,
     /// `None` if changes are only counted.
     steps: Option<PendingSteps<'a>>,
 }
@@ -31,11 +48,14 @@ impl<'a> Patcher<'a> {
     pub fn new(deployment: &LiveDeployment<'_>, patches: Option<&'a Patches<'a>>) -> Self {
         let (now, (writes, removals)) = (deployment.now(), Default::default());
         let steps = patches.map(|patches| PendingSteps { patches, now, shard: 0, writes, removals });
-        Self { comparer: Comparer::new(&deployment.setup.resources), changes: Changes::default(), steps }
+        let layouts =
+            deployment.setup.layouts().filter(|layout| !layout.only_expires() && !deployment.setup.takes_whole_keys());
+        let key_starts = layouts.map(|layout| layout.key_start().to_vec()).collect();
+        Self { comparer: Comparer::new(&deployment.setup.resources), effects: Effects::default(), key_starts, steps }
     }
 
     pub fn add(&mut self, new: &Key<'_>) -> Result<()> {
-        self.changes.count_added(new);
+        self.effects.changes.count_added(new);
         let Some(steps) = &mut self.steps else { return Ok(()) };
         let patches = steps.patches;
         steps.write(new, false, |out| patches.loader.write_new(new, out))?;
@@ -44,7 +64,7 @@ impl<'a> Patcher<'a> {
 
     pub fn change(&mut self, old: &Key<'_>, new: &Key<'_>) -> Result<()> {
         let comparison = self.comparer.compare(old, new)?;
-        self.changes.count(&comparison);
+        self.effects.changes.count(&comparison);
         let Some(steps) = self.steps.as_mut().filter(|_| comparison.needs_patch()) else { return Ok(()) };
         let (patches, now) = (steps.patches, steps.now);
         let is_staged = steps.write(new, false, |out| match new.extras.and_then(|extras| extras.opaque) {
@@ -60,7 +80,9 @@ impl<'a> Patcher<'a> {
 
     /// `bytes` is the memory of a key whose entries were not read.
     pub fn remove(&mut self, old: &Key<'_>, bytes: Option<u64>) -> Result<()> {
-        self.changes.count_removed(old);
+        self.effects.changes.count_removed(old);
+        let is_unlike = !self.key_starts.is_empty() && !self.key_starts.iter().any(|start| old.name.starts_with(start));
+        self.effects.removals.add(old.name, is_unlike);
         let Some(steps) = &mut self.steps else { return Ok(()) };
         let patches = steps.patches;
         steps.write(old, true, |out| patches.loader.commands.remove(old, out))?;

@@ -1,21 +1,21 @@
 //! `load --since`: the old keys are those of a dump, and the servers are not read.
 
-use super::patcher::Patcher;
+use super::patcher::{Effects, Patcher};
 use super::patches::Patches;
 use crate::base::error::Result;
 use crate::base::workers::Turn;
-use crate::compare::{Changes, Scope};
+use crate::compare::Scope;
 use crate::data::consumer::Consumer;
 use crate::data::key::Key;
 use crate::pipeline::Dataset;
 
-pub fn patch_since(dataset: &Dataset<'_>, patches: &Patches<'_>) -> Result<Changes> {
-    let (scope, mut changes) = (Scope::of(&dataset.setup.output, dataset.setup.layouts()), Changes::default());
+pub fn patch_since(dataset: &Dataset<'_>, patches: &Patches<'_>) -> Result<Effects> {
+    let (scope, mut effects) = (Scope::of(&dataset.setup.output, dataset.setup.layouts()), Effects::default());
     for mut patcher in dataset.drain("comparing", &Since { patches, scope })?.1 {
         patcher.flush()?;
-        changes.merge(&patcher.changes);
+        effects.merge(patcher.effects);
     }
-    Ok(changes)
+    Ok(effects)
 }
 
 struct Since<'a> {

@@ -2,11 +2,11 @@
 
 use super::extras::remove_extras;
 use super::pages;
-use super::patcher::Patcher;
+use super::patcher::{Effects, Patcher};
 use super::patches::Patches;
 use crate::base::error::{Error, Result, excerpt};
-use crate::base::units::{Count, Moment};
-use crate::compare::{Changes, EntryCounts, ExpiryChange, ValueChange};
+use crate::base::units::{Moment, Size};
+use crate::compare::{EntryCounts, ExpiryChange, ValueChange};
 use crate::data::action::Fold;
 use crate::data::key::Key;
 use crate::data::lifetime::Lifetime;
@@ -16,10 +16,14 @@ use crate::live::batch::{Batch, Outbox};
 use crate::live::deployment::LiveDeployment;
 use crate::live::dispatch::{Line, dispatch_with_expired};
 use crate::live::expiry::CLOCK_SLACK;
-use crate::live::fetch::{Clocks, Fetcher, Found, NO_KEY, ask_for_size};
+use crate::live::fetch::{Clocks, Fetcher, Found, NO_KEY, Window, ask_for_size};
+use crate::live::options::Options;
 use crate::live::roster::Roster;
 use crate::live::router::Router;
 use crate::pipeline::Dataset;
+
+/// A connection takes about this much of a server anyway.
+const LEAST_WINDOW: u64 = 16 << 10;
 
 /// What the comparison is for.
 #[derive(Clone, Copy)]
@@ -34,8 +38,9 @@ pub fn survey(
     deployment: &LiveDeployment<'_>,
     dataset: &Dataset<'_>,
     purpose: Purpose<'_>,
-    rate: Option<Count>,
-) -> Result<Changes> {
+    options: &Options,
+) -> Result<Effects> {
+    let (window, rate) = (safe_window(deployment, options)?, options.rate);
     let (roster, patches) = match purpose {
         Purpose::Load => (None, None),
         Purpose::Refresh(filter, patches) => (Some(Roster::new(deployment, filter.clone())?), patches),
@@ -43,7 +48,7 @@ pub fn survey(
     let (clocks, merges) = (Clocks::of(deployment)?, !deployment.setup.output.replace);
     let line = |router| Surveying {
         router,
-        fetcher: Fetcher::new(deployment, clocks),
+        fetcher: Fetcher::new(deployment, clocks, window),
         judge: Judge { deployment, clocks, merges, patcher: Patcher::new(deployment, patches) },
     };
     let mut lines: Vec<_> = deployment.readers().map(line).collect();
@@ -61,12 +66,26 @@ pub fn survey(
         false => ask_for_size(key, out, Fate::Deleted),
     };
     dispatch_with_expired(dataset, "comparing", rate, &mut lines, living, expired)?;
-    let mut changes = Changes::default();
-    lines.into_iter().for_each(|line| changes.merge(&line.judge.patcher.changes));
+    let mut effects = Effects::default();
+    lines.into_iter().for_each(|line| effects.merge(line.judge.patcher.effects));
     if let Some(roster) = &roster {
-        changes.merge(&remove_extras(deployment, roster, patches, rate)?);
+        effects.merge(remove_extras(deployment, roster, patches, rate)?);
     }
-    Ok(changes)
+    Ok(effects)
+}
+
+/// Fails if a master is so full that even small replies would make it evict keys.
+fn safe_window(deployment: &LiveDeployment<'_>, options: &Options) -> Result<Window> {
+    let window = Window::of(deployment)?;
+    match window.tightest {
+        Some((shard, free)) if window.bytes < LEAST_WINDOW && !options.no_memory_check => Err(Error::server(format!(
+            "{} has {} free below its maxmemory, so reading its keys could make it evict some; nothing was sent",
+            deployment.topology.masters[shard],
+            Size(free)
+        ))
+        .with_hint("raise maxmemory; if evictions do no harm, add --no-memory-check")),
+        _ => Ok(Window { bytes: window.bytes.max(LEAST_WINDOW), ..window }),
+    }
 }
 
 fn check_matches(filter: &KeyFilter, key: &Key<'_>) -> Result<()> {
@@ -115,7 +134,7 @@ impl Line for Surveying<'_> {
         })?;
         for item in unread {
             let (place, deployment) = (batch.place(item), judge.deployment);
-            let held = pages::read(router, place, &deployment.setup.resources.temp_dir)?;
+            let held = pages::read(router, place, fetcher.window.bytes, &deployment.setup.resources.temp_dir)?;
             let now = deployment.now().0;
             let expiry = router.ask(place, (judge.clocks.command(batch.held(item).expiry), place.name))?;
             batch.with_held(item, |new| match held.filter(|_| expiry != NO_KEY) {
@@ -185,7 +204,7 @@ impl Judge<'_> {
         entries.unchanged = found.before().max(before).saturating_sub(entries.changed);
         let keeps_expiry = new.expiry.is_none() && (value_type != ValueType::String || folds.accumulate());
         let is_retimed = comparison.expiry == ExpiryChange::Changed && !keeps_expiry && !is_set_if_absent(new);
-        self.patcher.changes.count_compared(!entries.differ() && !is_retimed, &entries);
+        self.patcher.effects.changes.count_compared(!entries.differ() && !is_retimed, &entries);
         Ok(())
     }
 }

@@ -6,12 +6,12 @@
 
 use crate::base::control::Control;
 use crate::base::error::{Error, Result, excerpt};
-use crate::base::units::Count;
 use crate::job::dumps::KeyFilter;
 use crate::live::connection::Connection;
 use crate::live::deployment::LiveDeployment;
 use crate::live::link::Link;
 use crate::live::{scan, watch};
+use crate::report::counted;
 use redis::{FromRedisValue, RedisResult, ToRedisArgs, Value};
 
 /// The most databases that are looked at.
@@ -148,8 +148,8 @@ impl<'a> Swap<'a> {
         let (marker, switched) = (self.marker.clone(), format!("{}{SWITCHED}", self.owner));
         if let others @ 1.. = self.ask::<u64>(spare, "DBSIZE")?.saturating_sub(keys + 1) {
             return Err(Error::server(format!(
-                "another client has put {} keys in the spare database {spare}",
-                Count(others)
+                "another client has put {} in the spare database {spare}",
+                counted(others, "key")
             )));
         }
         let (live, to) = (self.live.to_string(), spare.to_string());
@@ -202,7 +202,9 @@ impl<'a> Swap<'a> {
                 .amend(|message| format!("{message}; the new data serves, and database {spare} still holds the old"))
                 .and_hint(&later)),
             (Err(error), Ok(())) => Err(error.amend(|message| {
-                format!("{message}\n  the old data still serves, and database {spare} is empty again")
+                format!(
+                    "{message}\n  the old data still serves, and the job's keys have been removed from database {spare}"
+                )
             })),
             (Err(error), Err(_)) if is_known => {
                 Err(error.amend(|message| format!("{message}\n  the old data still serves")).and_hint(&later))
