@@ -1,8 +1,9 @@
 //! Whether a load fits below each master's `maxmemory`.
 
 use super::batch::Batch;
-use super::connection::Connection;
+use super::connection::{Connection, pause};
 use super::dispatch::{Line, dispatch_with_expired};
+use super::link::Link;
 use super::mode::Mode;
 use super::outcome::ServerMemory;
 use super::restoring::Loader;
@@ -10,6 +11,7 @@ use super::send::Sending;
 use crate::base::error::{Error, Result};
 use crate::base::units::Size;
 use crate::pipeline::Dataset;
+use std::time::{Duration, Instant};
 
 /// What a load asks of one master.
 #[derive(Clone, Copy)]
@@ -60,6 +62,17 @@ pub fn check_room_for_patches(needs: &[Need], servers: &[ServerMemory], lines: &
     masters.try_for_each(|((need, server), line)| {
         check(server, need.bytes, unfilled_backlog(line)?.min(replicated(need.sent_bytes)))
     })
+}
+
+/// `UNLINK` leaves a large key to another thread. Other clients may keep that busy, so the wait has a limit.
+pub fn wait_until_freed(link: &mut Link<'_>) -> Result<()> {
+    let started = Instant::now();
+    while link.with(Connection::info)?.and_then(|info| info.get::<u64>("lazyfree_pending_objects")) > Some(0)
+        && started.elapsed() < link.rules.timeout
+    {
+        pause(Duration::from_millis(10), link.rules.control)?;
+    }
+    Ok(())
 }
 
 /// Replicas get some commands in a longer form, such as an expiry as a moment.

@@ -13,7 +13,7 @@ use crate::live::deployment::LiveDeployment;
 use crate::live::dispatch::feed;
 use crate::live::held::Place;
 use crate::live::restoring::Loader;
-use crate::live::room::Need;
+use crate::live::room::{Need, wait_until_freed};
 use crate::live::send::Sending;
 use crate::live::spool::BlockFile;
 use crate::model::{Census, Cohort, Conditions};
@@ -134,9 +134,21 @@ impl<'a> Patches<'a> {
         let (setup, mut blocks) = (&self.deployment.setup, std::mem::take(&mut *self.blocks.lock().unwrap()));
         blocks.sort_by_key(|block| !block.is_removal);
         setup.control().begin("loading", Some(blocks.iter().map(|block| block.place.end - block.place.start).sum()));
+        let (removals, writes) = blocks.split_at(blocks.partition_point(|block| block.is_removal));
+        if removals.is_empty() || self.servers.is_none() {
+            return self.send_blocks(&blocks, rate, lines);
+        }
+        // The memory check has counted on what these free.
+        self.send_blocks(removals, rate, lines)?;
+        lines.iter_mut().try_for_each(|line| wait_until_freed(&mut line.router.links[0]))?;
+        self.send_blocks(writes, rate, lines)
+    }
+
+    fn send_blocks(&self, blocks: &[Block], rate: Option<Count>, lines: &mut [Sending<'_>]) -> Result<()> {
+        let setup = &self.deployment.setup;
         feed(setup, rate, lines, |queues| {
             let (mut records, mut batch) = (Buffer::default(), Batch::default());
-            for Block { shard, place, .. } in &blocks {
+            for Block { shard, place, .. } in blocks {
                 records.clear();
                 self.file.read(place, &mut records)?;
                 for (_, record) in Record::all(&records) {
