@@ -198,6 +198,47 @@ fn the_column_that_is_too_long_for_a_compact_hash_is_named() {
     work.write("in.csv", format!("id,name,bio,country\n{rows}"));
     let text = work.run(&["plan", "in.csv", "-l", ROWS, "--target=redis-8.8"]).success().text();
     assert!(text.contains("\"bio\"") && text.contains("hash-max-listpack-value"), "{text}");
+    assert!(text.contains("Values of \"bio\" are past"), "{text}");
+}
+
+#[test]
+fn a_column_that_the_plan_did_not_see_is_refused() {
+    type Input = fn(&str) -> String;
+    let work = Workspace::new();
+    let csv: Input = |new| {
+        let rows: String =
+            (0..300).map(|n| format!("{n},Li,DE,x{}\n", if new.is_empty() { "" } else { ",1" })).collect();
+        format!("id,name,country,secret{}{new}\n{rows}", if new.is_empty() { "" } else { "," })
+    };
+    let json: Input = |new| {
+        let record = |n| json!({"id": n, "name": "Li", "country": "DE", "secret": "x"});
+        let mut records: Vec<_> = (0..300).map(record).collect();
+        records[299][if new.is_empty() { "name" } else { new }] = "1".into();
+        records.iter().map(|record| format!("{record}\n")).collect()
+    };
+    for (name, input) in [("in.csv", csv), ("in.jsonl", json)] {
+        let given = "HSET user:{id} {*|except:secret}";
+        work.write(name, input(""));
+        let plan = work.json(&["plan", name, "-l", given, "--write-job=job.toml", "--force"]);
+        assert!(plan["command"].as_str().unwrap().contains("--known-column country"), "{plan}");
+        work.run(&["build", "--job=job.toml", "--force"]).success();
+
+        work.write(name, input("phone"));
+        for command in ["build", "estimate", "plan"] {
+            work.run(&[command, "--job=job.toml", "--force", "--max-errors=999"]).trouble(&["\"phone\"", "plan again"]);
+        }
+        let plan = work.json(&["plan", "--job=job.toml", "-l", given, "--write-job=job.toml", "--force"]);
+        assert!(layout(&plan["candidates"][0]).contains("{phone|frame}"), "{plan}");
+        work.run(&["build", "--job=job.toml", "--force"]).success();
+    }
+}
+
+#[test]
+fn a_raised_threshold_has_room_for_rows_outside_the_sample() {
+    let work = Workspace::new();
+    work.write("in.txt", (0..17_000).map(|n| format!("{n} {}\n", "x".repeat(120 + n % 9))).collect::<String>());
+    let plan = work.json(&["plan", "in.txt", "-l", "SET u:{1} {2}", "--target=redis-7.4"]);
+    assert!(plan["conditional"][0]["config_lines"].to_string().contains("-value 256"), "{plan}");
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn fingerprints_take_what_the_plan_says_and_need_the_option() {
         let best = &plan["candidates"][0];
         assert!(rate(best) > 0.0 && rows(&plan).iter().all(|row| rate(row) <= allowed), "{plan:#}");
         assert!(best["gives_up"].to_string().contains("may remove another"));
-        assert!(!plan["command"].as_str().unwrap().contains("--false-positives"));
+        assert!(plan["command"].as_str().unwrap().contains("--false-positives"));
 
         let Some(build) = build_for(target) else { continue };
         let steps = work.run(&["build", "--job=job.toml", "--force"]).success().text();
@@ -256,6 +256,8 @@ fn a_row_that_needs_raised_thresholds_is_priced_with_them() {
     let [expected, exact] = [&plan, &picked].map(|plan| per_record(&plan["conditional"][0], "redis-7.4"));
     assert!((exact / expected - 1.0).abs() < 0.05 && picked["conditional"][0]["exact"] == true, "{picked}");
     assert!(String::from_utf8(work.read("job.toml")).unwrap().contains("redis.conf: hash-max-listpack-value 128"));
+    work.run(&["plan", "--job=job.toml", "--write-job=again.toml"]).success();
+    assert_eq!(work.read("again.toml"), work.read("job.toml"));
 }
 
 #[test]
@@ -300,6 +302,7 @@ fn a_deployed_layout_stays_until_it_overflows() {
         assert_eq!((&plan["deployed"][0]["keep"], &plan["deployed"][0]["outgrown"]), (&json!(false), &json!(true)));
         assert!(layout(best).split(' ').nth(1).unwrap().matches('#').count() == 1 && rate(best) <= 0.002, "{best}");
         assert_eq!(best["searched_by_client"], appends);
+        assert!(layout(best).contains("#v2:{"), "{best}");
         assert!(best["overflow_records"].as_u64() > plan["planned_records"].as_u64(), "{plan:#}");
     }
 }
@@ -324,4 +327,72 @@ fn ids_that_end_alike_fill_every_bucket() {
     let keys = work.json(&["estimate", "--job=job.toml"])["keys"].as_u64().unwrap();
     assert_eq!(keys, number_after(layout(&plan["candidates"][0]), "mod:"), "{plan:#}");
     assert_eq!(work.json(&["plan", "--job=job.toml"])["deployed"][0]["outgrown"], false);
+}
+
+#[test]
+fn a_job_past_its_rate_of_false_positives_fails_and_is_planned_under_new_names() {
+    let work = Workspace::new();
+    // With one set of buckets, and with one for each value of the second column.
+    for given in ["SADD s {1|unhex}", "SADD s{2} {1|unhex}"] {
+        let input = |count| lines(count, |n| format!("{n:032x} {}", ["a", "a", "a", "b", "a", "c"][n % 6]));
+        work.write("in.txt", input(3000));
+        work.write("more.txt", input(9000));
+        let job = ["plan", "in.txt", "-l", given, "--false-positives=0.5%", "--write-job=job.toml", "--force"];
+        let plan = work.json(&job);
+        assert!(layout(&plan["candidates"][0]).ends_with("{1|width:32|unhex|sha256|unhex|last:2|int}"), "{plan:#}");
+        assert_eq!(rdbforge::Job::read(&work.path("job.toml")).unwrap().false_positives, Some(0.005));
+        work.run(&["estimate", "--job=job.toml"]).success();
+        for more in [&[][..], &["-l", "SADD other:{2} {1}", "-l", layout(&plan["candidates"][0])]] {
+            let build = [&["build", "--job=job.toml", "more.txt"], more].concat();
+            work.run(&build).exits(1, &["too many false positives", "allows 5e-3"]);
+            assert!(!work.path("dump.rdb").exists());
+        }
+
+        let again = work.json(&["plan", "--job=job.toml", "more.txt", "--write-job=next.toml", "--force"]);
+        assert!(layout(&again["candidates"][0]).contains("#v2:{"), "{again:#}");
+        assert_eq!(work.json(&["plan", "--job=next.toml"])["deployed"][0]["keep"], true);
+        let third = work.json(&["plan", "--job=next.toml", "--false-positives=1e-12"]);
+        assert!(layout(&third["candidates"][0]).contains("#v3:{"), "{third:#}");
+    }
+}
+
+#[test]
+fn packed_ids_have_room_to_grow_and_their_limit_is_stated() {
+    let work = Workspace::new();
+    work.write("in.txt", lines(3000, |n| format!("{} {}", 1000 + n, n % 10)));
+    let plan = work.json(&["plan", "in.txt", "-l", "SET s:{1} {2}", "--project=100k", "--target=redis-8.8"]);
+    let row = rows(&plan)[appended_row(&plan).unwrap() - 1];
+    assert!(row["largest_id"].as_u64().is_some_and(|id| id > 2_000_000), "{row}");
+
+    let narrow = ["plan", "in.txt", "-l", "APPEND s:#{1|canonical|mod:101} {1|canonical|div:101|pack:1}{2|width:1}"];
+    let text = work.run(&narrow).success().text();
+    assert!(text.contains("holds until about 19,000 records, and ids up to 25,855"), "{text}");
+    assert_eq!(work.json(&[&narrow[..], &["--project=40k"]].concat())["deployed"][0]["outgrown"], true);
+    work.write("in.txt", "25855 1\n25856 1\n");
+    work.run(&narrow).trouble(&["in.txt:2", "plan afresh"]);
+}
+
+#[test]
+fn a_partial_replace_of_appended_buckets_counts_ids_and_points_to_merge() {
+    let (work, server) = (Workspace::new(), Server::start(newest_build(), &[]));
+    work.write("all.txt", lines(5000, |n| format!("{n:08}")));
+    work.write("part.txt", lines(20, |n| format!("{n:08}")));
+    let url = server.url();
+    let load =
+        |more: &[&str]| work.run(&[&["load", "-l", "APPEND b#{1|mod:2} {1|width:8}", "--url", &url], more].concat());
+    load(&["all.txt"]).success();
+    load(&["part.txt", "--replace"]).trouble(&["hold 5,000 ids for 20", "--merge"]);
+    load(&["all.txt", "--replace"]).success();
+}
+
+#[test]
+fn a_few_odd_ids_among_digests_are_pointed_out_and_a_projection_shows_its_range() {
+    let (work, mut random) = (Workspace::new(), Random::new(8));
+    let digests = lines(3000, |_| format!("{:016x}{:016x}", random.next(), random.next()));
+    for (last, is_noted) in [("N/A\n", true), ("abcd\n", true), ("", false)] {
+        work.write("in.txt", format!("{digests}{last}"));
+        let text = work.run(&["plan", "in.txt", "-l", "SADD s {1}", "--project=20k"]).success().text();
+        assert_eq!(text.contains("add |width:32|unhex to it"), is_noted, "{text}");
+        assert!(text.contains("; range "), "{text}");
+    }
 }

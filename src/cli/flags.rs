@@ -48,6 +48,12 @@ pub fn choice<T: DeserializeOwned + Clone + Send + Sync + 'static>(
         .try_map(|name| T::deserialize(IntoDeserializer::<value::Error>::into_deserializer(name)))
 }
 
+/// A probability, as a number or a percentage.
+fn rate(text: &str) -> Result<f64, &'static str> {
+    let share = text.parse::<Percent>().map(|percent| percent.0 / 100.0);
+    share.or(text.parse()).map_err(|_| "write it like 1e-6, 0.01 or 1%")
+}
+
 /// What every command that reads input takes.
 #[derive(clap::Args)]
 pub struct JobFlags {
@@ -109,6 +115,9 @@ pub struct JobFlags {
     /// The text encoding, such as windows-1252; binary passes bytes through [default: UTF-8, or by BOM]
     #[arg(long, help_heading = "Input", value_name = "NAME")]
     encoding: Option<String>,
+    /// Refuse input with a column that is not one of these; repeat it for each
+    #[arg(long, help_heading = "Input", value_name = "NAME")]
+    known_column: Vec<String>,
     /// Read files instead of mapping them
     #[arg(long, help_heading = "Input")]
     no_mmap: bool,
@@ -169,7 +178,11 @@ impl JobFlags {
         if self.no_null || !self.null.is_empty() {
             (job.null, job.no_null) = (self.null, self.no_null);
         }
-        overlay!(job, self: r#where, sources, dialect, quote, comment, skip_rows);
+        // These were written for the job file's own layouts.
+        if !self.layouts.is_empty() && self.layouts != job.layouts {
+            (job.known_column, job.needed_config) = Default::default();
+        }
+        overlay!(job, self: known_column, r#where, sources, dialect, quote, comment, skip_rows);
         if self.ttl.is_some() || self.expire_at.is_some() {
             (job.ttl, job.expire_at) = (self.ttl, self.expire_at);
         }
@@ -290,6 +303,9 @@ pub struct CapacityFlags {
     /// Exit 1 if a shard needs more memory than this, such as 4GiB
     #[arg(long, value_name = "SIZE")]
     budget: Option<Size>,
+    /// Exit 1 if fingerprints find an absent id more often than this, such as 1e-9 or 1%; plan offers them only with it
+    #[arg(long, value_name = "RATE", value_parser = rate)]
+    false_positives: Option<f64>,
     /// An earlier --json report to compare with
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -309,7 +325,7 @@ pub struct CapacityFlags {
 
 impl CapacityFlags {
     pub fn apply(self, job: &mut Job) {
-        overlay!(job, self: budget, baseline, max_growth, copies, html, markdown);
+        overlay!(job, self: budget, false_positives, baseline, max_growth, copies, html, markdown);
     }
 }
 

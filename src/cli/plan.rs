@@ -9,9 +9,6 @@ pub struct Args {
     /// Also write the recommendation as a job file, for --job
     #[arg(long, value_name = "FILE")]
     write_job: Option<PathBuf>,
-    /// Allow layouts that store fingerprints, and find an absent id with at most this probability, such as 1e-9
-    #[arg(long, value_name = "RATE")]
-    false_positives: Option<f64>,
     /// Use row N of the table for the printed command and --write-job [default: 1, the recommendation]
     #[arg(long, value_name = "N")]
     pick: Option<usize>,
@@ -22,7 +19,6 @@ pub struct Args {
 impl Args {
     pub fn run(self, console: &Console) -> Outcome {
         let mut job = self.job.job()?;
-        job.false_positives = self.false_positives.or(job.false_positives);
         job.pick = self.pick.or(job.pick);
         let plan = console.watch(|control| rdbforge::plan::plan(&job, self.write_job.as_deref(), control))?;
         console.conclude(&plan, &plan.failed_checks)

@@ -10,7 +10,9 @@ pub fn needed_columns(job: &Job, names: &[String]) -> Result<Vec<usize>> {
     let layouts = job.layouts.iter().map(|text| Layout::parse(text)).collect::<Result<Vec<_>>>()?;
     let conditions = job.r#where.iter().map(|text| Condition::parse(text)).collect::<Result<Vec<_>>>()?;
     let shard_by = job.shard_by.as_deref().map(Template::parse).transpose()?;
-    Ok(needed(Program::with_conditions(&layouts, &conditions, shard_by.as_ref()).wanted(), names))
+    let mut program = Program::with_conditions(&layouts, &conditions, shard_by.as_ref());
+    program.allow_only(&job.known_column);
+    Ok(needed(program.wanted(), names))
 }
 
 /// The places in `names` of every column that a layout might mean. The Arrow reader decides among

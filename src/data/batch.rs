@@ -54,12 +54,14 @@ impl fmt::Display for ColumnRef {
 pub struct Wanted {
     /// Distinct columns, in the order of [`Rows::columns`].
     pub columns: Vec<ColumnRef>,
-    /// Whether a layout has `{*}`, so that [`Rows::pairs`] must be filled.
+    /// Whether a layout has `{*}`, or the job has `known` columns, so that [`Rows::pairs`] must be filled.
     pub all: bool,
     /// The columns that a record may lack, since every use of them has `?`, `default` or `frame`.
     pub optional: Vec<ColumnRef>,
     /// For each `{*}`, the names that it leaves out. The pairs need not have those that all do.
     pub excepted: Vec<Vec<String>>,
+    /// The only columns that the input may have, if the job lists them. The pairs then show the others.
+    pub known: Vec<String>,
     /// Whether a layout has the filter `json`. If not, numbers and booleans may pass for [`CellType::Text`].
     pub needs_types: bool,
     /// Whether a line that ends early is bad even if the columns that it lacks are optional.
@@ -83,9 +85,16 @@ impl Wanted {
         self.excepted.push(except.to_vec());
     }
 
-    /// Whether every `{*}` leaves out the column of this name.
+    /// Notes the only columns that the input may have, unless `known` is empty.
+    pub fn allow_only(&mut self, known: &[String]) {
+        self.all |= !known.is_empty();
+        self.known = known.to_vec();
+    }
+
+    /// Whether every `{*}` leaves out the column of this name, and it need not be shown as unknown.
     pub fn leaves_out(&self, name: &[u8]) -> bool {
-        !self.excepted.is_empty() && self.excepted.iter().all(|except| is_among(name, except))
+        let mut lists = self.excepted.iter().chain(Some(&self.known).filter(|known| !known.is_empty())).peekable();
+        lists.peek().is_some() && lists.all(|list| is_among(name, list))
     }
 
     /// Each `{*|json}`: its place among the columns, and the names that it leaves out.

@@ -23,7 +23,7 @@ pub struct Checks {
     pub copies: u32,
     /// The number of records that the input is a sample of.
     pub project: Option<Count>,
-    /// The highest rate that a planned layout may have.
+    /// The highest rate that a layout with fingerprints may have.
     pub false_positives: Option<f64>,
 }
 

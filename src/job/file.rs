@@ -8,6 +8,8 @@ use std::path::Path;
 
 /// The format that this release writes. A file without `version` is version 1.
 const VERSION: i64 = 1;
+/// Starts a comment with a line of redis.conf that the job's layouts need.
+pub const NEEDS_CONFIG: &str = "# Needs in redis.conf: ";
 
 impl Job {
     /// Reads a job file. Its relative paths count from its own folder.
@@ -42,6 +44,7 @@ impl Job {
         }
         let mut job = Job::deserialize(toml::de::Deserializer::from(table)).map_err(wrong)?;
         job.patterns_may_be_unused = !job.r#match.is_empty() || !job.exclude.is_empty();
+        job.needed_config = text.lines().filter_map(|line| line.strip_prefix(NEEDS_CONFIG)).map(String::from).collect();
         Ok(job.within(path.parent().unwrap_or(Path::new(""))))
     }
 

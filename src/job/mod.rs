@@ -17,6 +17,7 @@ mod stated;
 pub(crate) use checks::{Checks, HOW_TO_MAKE_BASELINE};
 pub(crate) use deployment::Deployment;
 pub use dialect::Dialect;
+pub use file::NEEDS_CONFIG;
 pub use formats::{ExportFormat, InputFormat, OutputFormat};
 pub use options::Job;
 pub(crate) use output::Output;

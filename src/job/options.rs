@@ -53,6 +53,9 @@ pub struct Job {
     pub header: Option<bool>,
     /// The text encoding of the input, or `binary`.
     pub encoding: Option<String>,
+    /// The columns that the input may have; any by default. `plan` lists them where it replaces `{*}` with names.
+    #[serde(deserialize_with = "one_or_many")]
+    pub known_column: Vec<String>,
     /// Read files instead of mapping them. A mapped file that shrinks raises `SIGBUS`.
     pub no_mmap: bool,
     /// Patterns, as `SCAN MATCH` reads them, for the keys to take from a dump, or to look after on a server.
@@ -91,6 +94,10 @@ pub struct Job {
     pub server_config: Option<PathBuf>,
     /// The allocator that the server was built with.
     pub allocator: Option<Allocator>,
+    /// The lines of redis.conf that a job file's comments ask for. [`Job::read`] sets them, and `plan` passes them on.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub needed_config: Vec<String>,
     /// The database; by default the one that `url` names, or else 0.
     pub db: Option<u32>,
     /// How long keys live.
@@ -128,7 +135,7 @@ pub struct Job {
     pub budget: Option<Size>,
     /// Treat the input as a sample of this many records.
     pub project: Option<Count>,
-    /// Lets `plan` offer layouts that find an absent id with at most this probability.
+    /// The highest probability that a layout with fingerprints may find an absent id. `plan` offers them only with it.
     pub false_positives: Option<f64>,
     /// The row, counted from 1, that `plan` makes its job of; the recommendation by default.
     pub pick: Option<usize>,

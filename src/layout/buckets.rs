@@ -34,6 +34,18 @@ impl Layout {
         (id_width > 0 && self.cut_columns().any(|cut| cut == column)).then_some(entries)
     }
 
+    /// If it adds fingerprints to sets: the number of buckets that each id chooses among, and the bytes in one.
+    pub fn fingerprints(&self) -> Option<(u64, usize)> {
+        use Filter::{Int, Last, Mod, Sha256, Unhex};
+        let ([Item::Entry { field, .. }], "SADD") = (&self.items[..], self.command.name) else { return None };
+        let [Part::Column { column: id, filters }] = &field.0[..] else { return None };
+        let [.., Sha256, Unhex, Last(bytes), Int] = filters[..] else { return None };
+        columns(&self.key).find_map(|(column, filters)| match filters {
+            [.., Mod(buckets)] if column == id => Some((*buckets, bytes)),
+            _ => None,
+        })
+    }
+
     /// The columns of which the key has only a part.
     fn cut_columns(&self) -> impl Iterator<Item = &ColumnRef> {
         use Filter::{Div, Drop, First, Last, Mod, Skip};

@@ -126,6 +126,11 @@ impl Program {
         &self.wanted
     }
 
+    /// See [`Wanted::allow_only`].
+    pub fn allow_only(&mut self, known: &[String]) {
+        self.wanted.allow_only(known);
+    }
+
     /// For each layout, whether it sets several fields whose names are constant or come from the input's header.
     pub fn writes_rows(&self) -> impl Iterator<Item = bool> {
         let is_named = |item: &Guarded<Entries>| match item.what {

@@ -48,6 +48,8 @@ pub fn check_buckets(deployment: &LiveDeployment<'_>, dataset: &Dataset<'_>, rat
     if types.is_empty() {
         return Ok(());
     }
+    // The length of an appended bucket is in bytes.
+    let width = deployment.setup.layouts().find_map(|layout| layout.packed_entries()).map(|it| it.width as u64);
     let mut lines: Vec<_> = deployment.routers().map(|router| Weighing { router, held: 0, brought: 0 }).collect();
     let outcome = dispatch(dataset, "checking", rate, &mut lines, |key, outbox| {
         let command: &[u8] = match key.shape.value_type {
@@ -56,7 +58,8 @@ pub fn check_buckets(deployment: &LiveDeployment<'_>, dataset: &Dataset<'_>, rat
             value_type => length_command(value_type),
         };
         resp::write_command(&mut outbox.batch().bytes, &[command, key.name]);
-        outbox.push(key.shape.entries, 1)
+        let per_id = width.filter(|_| key.shape.value_type == ValueType::String);
+        outbox.push(per_id.map_or((key.shape.entries, 1), |width| (key.shape.values.bytes / width, width)), 1)
     });
     outcome.map_err(|error| error.amend(|message| format!("{message}; nothing was sent")))?;
     let (held, brought) = lines.iter().fold((0, 0), |sums, line| (sums.0 + line.held, sums.1 + line.brought));
@@ -64,8 +67,9 @@ pub fn check_buckets(deployment: &LiveDeployment<'_>, dataset: &Dataset<'_>, rat
         return Ok(());
     }
     let (held, brought) = (Count(held), Count(brought));
+    let update = if width.is_some() { "give --merge in place of --replace" } else { "leave --replace out" };
     Err(Error::server(format!("--replace would swap buckets that hold {held} ids for {brought}; nothing was sent"))
-        .with_hint("to update some ids and keep the others, leave --replace out; to delete the others, add --force"))
+        .with_hint(format!("to update some ids and keep the others, {update}; to delete the others, add --force")))
 }
 
 /// The line of one master, which adds up the entries that its keys have and those that the job has for them.
@@ -76,14 +80,15 @@ struct Weighing<'a> {
 }
 
 impl Line for Weighing<'_> {
-    type Detail = u64;
+    /// The job's ids for a key, and what each id adds to the key's length.
+    type Detail = (u64, u64);
 
-    fn take(&mut self, batch: &Batch<u64>) -> Result<()> {
+    fn take(&mut self, batch: &Batch<(u64, u64)>) -> Result<()> {
         for (item, reply) in batch.items.iter().zip(self.router.read(batch)?) {
             // A key of another type is no bucket, and a user who may not read may still replace.
             if let Reply::Done(Value::Int(held @ 1..)) = reply {
-                self.held += held as u64;
-                self.brought += item.detail;
+                self.held += held as u64 / item.detail.1;
+                self.brought += item.detail.0;
             }
         }
         Ok(())

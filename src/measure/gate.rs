@@ -1,8 +1,10 @@
-//! The checks that let a job pass or fail: `--budget`, and `--baseline` with `--max-growth`.
+//! The checks that let a job pass or fail: `--budget`, `--false-positives`, and `--baseline` with `--max-growth`.
 
+use super::false_positives;
 use crate::base::error::{Error, Result};
 use crate::base::units::{Count, Percent, Size};
 use crate::job::{Checks, HOW_TO_MAKE_BASELINE};
+use crate::layout::Layout;
 use crate::report::{Change, PrefixChange, Report, VERSION, counted, percent};
 use crate::target::{Allocator, Server, Target};
 use serde::Deserialize;
@@ -13,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 pub(super) struct Gate {
     budget: Option<Size>,
+    false_positives: Option<f64>,
     growth: Option<(Baseline, Option<Percent>)>,
 }
 
@@ -52,11 +55,12 @@ impl Gate {
         let read = |(path, limit): &(PathBuf, Option<Percent>)| {
             Baseline::read(path, checks, server).map(|baseline| (baseline, *limit))
         };
-        Ok(Self { budget: checks.budget, growth: checks.growth.as_ref().map(read).transpose()? })
+        let growth = checks.growth.as_ref().map(read).transpose()?;
+        Ok(Self { budget: checks.budget, false_positives: checks.false_positives, growth })
     }
 
     /// Adds a line for each check to the report. A projection without figures fails, and nothing else is judged.
-    pub fn judge(&self, report: &mut Report) {
+    pub fn judge<'a>(&self, report: &mut Report, layouts: impl Iterator<Item = &'a Layout>) {
         if report.memory.is_empty() {
             return report.failed_checks.extend(report.projection_note());
         }
@@ -64,8 +68,11 @@ impl Gate {
         report.baseline = self.growth.as_ref().map(|(baseline, _)| baseline.change(report));
         let growth = report.baseline.as_ref().zip(self.growth.as_ref());
         let growth = growth.and_then(|(change, (_, limit))| Some(check_growth(change, (*limit)?)));
-        for verdict in [budget, growth].into_iter().flatten() {
-            match verdict.and_then(|line| check_all_priced(report, line)) {
+        let of_memory = [budget, growth].into_iter().flatten();
+        let mut verdicts: Vec<_> = of_memory.map(|it| it.and_then(|line| check_all_priced(report, line))).collect();
+        verdicts.extend(layouts.filter_map(|layout| false_positives::check(report, layout, self.false_positives?)));
+        for verdict in verdicts {
+            match verdict {
                 Ok(line) => report.passed_checks.push(line),
                 Err(line) => report.failed_checks.push(line),
             }

@@ -161,7 +161,7 @@ impl<'a> Meter<'a> {
         if report.keys == 0 && !setup.sources.is_empty() && setup.checks.min_records != Some(Count(0)) {
             return Err(no_keys(&report));
         }
-        self.gate.judge(&mut report);
+        self.gate.judge(&mut report, setup.layouts());
         Ok(report)
     }
 

@@ -6,6 +6,7 @@
 
 mod advice;
 mod assemble;
+mod false_positives;
 mod gate;
 mod gather;
 mod key_list;

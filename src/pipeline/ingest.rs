@@ -3,6 +3,7 @@
 use super::dataset::{Dataset, Drained};
 use super::emit::Emitter;
 use super::intake::Intake;
+use super::known::unknown_column;
 use super::rejects::{Reject, Rejects};
 use super::sequence::in_source;
 use super::setup::{Setup, SourceSetup};
@@ -170,6 +171,11 @@ impl<'a> Ingester<'a> {
     fn batch(&mut self, batch: Batch<'_>, turn: &Turn<'_>) -> Result<()> {
         let evaluated = self.evaluator.run(batch);
         self.rejects.extend(evaluated.faults.iter().map(|fault| Reject::new(fault, &batch)));
+        let known = &self.program.wanted().known;
+        if !known.is_empty() {
+            let fault = unknown_column(known, batch, evaluated.good_rows());
+            self.rejects.extend(fault.map(|fault| Reject::new(&fault, &batch)));
+        }
         self.intake.records += (evaluated.rows - evaluated.faults.len() - evaluated.filtered) as u64;
         self.intake.filtered += evaluated.filtered as u64;
         self.intake.cells_left_out += evaluated.cells_left_out() as u64;

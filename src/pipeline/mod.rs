@@ -7,6 +7,7 @@ mod emit;
 mod gather;
 mod ingest;
 mod intake;
+mod known;
 mod rejects;
 mod rows;
 mod sequence;

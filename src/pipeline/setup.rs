@@ -42,7 +42,8 @@ impl SourceSetup {
         if let Some(template) = &shard_by {
             shard::check_follows_keys(template, sharding.shards(), &layouts)?;
         }
-        let program = Program::with_conditions(&layouts, &conditions, shard_by.as_ref());
+        let mut program = Program::with_conditions(&layouts, &conditions, shard_by.as_ref());
+        program.allow_only(&job.known_column);
         let mut options = input::Options::new(job, program.wanted(), resources.unit, resources.transfer())?;
         options.dumps.skip_types(&conditions);
         Ok(Self { paths: job.inputs.clone(), options, layouts, conditions, shard_by, program })
@@ -110,6 +111,10 @@ impl Setup {
         }
         let dumps = Dumps::of(job, &resources)?;
         let inputs_are_dumps = dumps.as_ref().is_some_and(|dumps| !dumps.inputs.is_empty());
+        if inputs_are_dumps && !job.known_column.is_empty() {
+            return Err(Error::job("--known-column is for records, and keys that are taken whole have no columns")
+                .with_hint("leave it out"));
+        }
         if let Some(dumps) = &dumps {
             deployment.server = deployment.server.with_dumps_of(dumps.saved_by(), output.path.is_some());
             // The records and the whole keys that they become are held at the same time.

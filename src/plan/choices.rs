@@ -1,6 +1,8 @@
 //! What could be done with each layout of a job, on its servers as they are and with changes to them.
 
-use super::question::{Answer, Question};
+use super::pattern::Pattern;
+use super::price::Lengths;
+use super::question::{Answer, Question, Variable};
 use super::search::{Draft, Search};
 use super::survey::Ids;
 use super::trial::Trial;
@@ -31,6 +33,8 @@ pub struct Choices {
     pub withheld: Vec<Draft>,
     /// Whether `given` is a layout that `plan` wrote.
     pub is_deployed: bool,
+    /// The input's columns, if `given` has `{*}` and the others name them.
+    pub known_columns: Vec<String>,
     pub note: Option<String>,
 }
 
@@ -43,7 +47,8 @@ pub struct Conditional {
 
 impl Choices {
     pub fn new(index: usize, given: Draft, others: Vec<Draft>) -> Self {
-        Self { index, given, others, conditional: Vec::new(), withheld: Vec::new(), is_deployed: false, note: None }
+        let (conditional, withheld, known_columns) = Default::default();
+        Self { index, given, others, conditional, withheld, is_deployed: false, known_columns, note: None }
     }
 
     /// `report` is the estimate of the job as given. `None` if there is nothing to go on.
@@ -70,9 +75,9 @@ impl Choices {
         let trial = Trial { columns: &setup.source().program.wanted().columns, records: &records, repeats, shard_by };
         let growth = report.priced_records() as f64 / (report.records + report.filtered) as f64;
         let rate = (records.len() as f64 / (ids * growth)).min(1.0);
-        let search = Search { question, trial: &trial, rate, is_whole: growth == 1.0 };
+        let search = Search { question, trial: &trial, rate, growth };
 
-        let Some((given, (subject, pattern))) = search.given(servers).zip(search.subject(&found.patterns)) else {
+        let Some((mut given, (subject, pattern))) = search.given(servers).zip(search.subject(&found.patterns)) else {
             return Ok(None);
         };
         let mut others = search.drafts(subject, pattern, servers)?;
@@ -92,6 +97,9 @@ impl Choices {
             others.insert(others.partition_point(|other| other.price.bytes() < draft.price.bytes()), draft);
         }
         others.retain(|other| other.layout != given.layout);
+        for draft in others.iter_mut().chain(&mut appended).chain([&mut given]) {
+            search.limit_by_ids(draft, subject, pattern);
+        }
 
         let mut conditional = Vec::new();
         let mut offer = |changed: Servers<'_>, oldest_target: Option<Target>| -> Result<()> {
@@ -99,7 +107,11 @@ impl Choices {
             let to_beat = others.iter().take(1).chain([&given]).filter_map(on_these).min().unwrap_or(0);
             let best = search.drafts(subject, pattern, &changed)?.into_iter().next();
             if let Some(draft) = best.filter(|draft| is_worth(draft.price.bytes(), to_beat)) {
-                let config_lines = config_lines(&draft, &setup.deployment.server.config.limits, changed.targets[0]);
+                let limits = &setup.deployment.server.config.limits;
+                let longest = Lengths::of(&draft.layout, &trial, usize::MAX, limits).unwrap_or(draft.lengths).longest();
+                // The records outside the sample may be a little longer still.
+                let spare = if rate < 1.0 && longest > limits.hash.value { longest / 8 } else { 0 };
+                let config_lines = config_lines(&draft, longest + spare, limits, changed.targets[0]);
                 if oldest_target.is_some() || !config_lines.is_empty() {
                     conditional.push(Conditional { draft, config_lines, oldest_target });
                 }
@@ -123,6 +135,7 @@ impl Choices {
             format!("Column {} is hex in both letter cases, so it stays text.", name.escape_debug())
                 + " If case does not matter, add |lower to it and plan again."
         });
+        let note = nearly_all_hex(&trial, subject, pattern).filter(|_| question.deployed.is_none()).or(note);
         let note = no_fingerprints.filter(|_| given.fingerprint.is_none()).map(String::from).or(note);
         let is_deployed = question.deployed.is_some();
         Ok(Some(Self { conditional, withheld, is_deployed, note, ..Self::new(index, given, others) }))
@@ -147,6 +160,25 @@ impl Choices {
     pub fn is_outgrown(&self) -> bool {
         self.is_deployed && self.given.headroom.is_some_and(|factor| factor < 1.0)
     }
+}
+
+/// A note if only a few odd ids keep the others from being stored as bytes of one width.
+fn nearly_all_hex(trial: &Trial<'_>, subject: &Variable, pattern: &Pattern) -> Option<String> {
+    if pattern.number().is_some() || pattern.hex().and(pattern.width()).is_some() {
+        return None;
+    }
+    let ids = trial.values(&subject.template());
+    let mut widths: Vec<_> = ids.iter().filter(|id| id.iter().all(u8::is_ascii_hexdigit)).map(Vec::len).collect();
+    widths.sort_unstable();
+    let width = widths.get(widths.len() / 2).copied().filter(|&width| width >= 8 && width.is_multiple_of(2))?;
+    let alike = widths.iter().filter(|&&other| other == width).count();
+    (100 * alike >= 99 * ids.len()).then(|| {
+        format!(
+            "All but a few ids in column {} are {width} hex digits. If the others are mistakes, add \
+             |width:{width}|unhex to it, leave them out with --max-errors N, and plan again.",
+            subject.column.to_string().escape_debug()
+        )
+    })
 }
 
 fn why_no_fingerprints(
@@ -177,10 +209,9 @@ fn raise(limits: &mut Limits) {
     limits.intset_entries = limits.intset_entries.max(RAISED_ENTRIES);
 }
 
-/// The settings that `draft` needs above `limits`, under names that `oldest` knows.
-fn config_lines(draft: &Draft, limits: &Limits, oldest: Target) -> Vec<String> {
-    let needed =
-        Threshold { entries: draft.capacity, value: draft.lengths.longest().next_power_of_two().min(RAISED_VALUE) };
+/// The settings that `draft` needs above `limits` for entries up to `longest`, under names that `oldest` knows.
+fn config_lines(draft: &Draft, longest: u64, limits: &Limits, oldest: Target) -> Vec<String> {
+    let needed = Threshold { entries: draft.capacity, value: longest.next_power_of_two().min(RAISED_VALUE) };
     let too_low = draft.lengths.compact().into_iter().flat_map(|compact| compact.too_low(limits, needed, oldest));
     too_low.map(|(name, _, needed)| format!("{name} {needed}")).collect()
 }

@@ -14,6 +14,8 @@ pub struct Deployed {
     /// The same without the bucket's number in its key.
     pub undivided: Layout,
     pub division: Division,
+    /// 1 if its buckets follow a bare `#`, and N after `#vN:`.
+    version: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,11 +29,14 @@ pub enum Division {
 }
 
 impl Deployed {
+    /// What follows the `#` in the keys of a layout that replaces this one, so that the two share no key.
+    pub fn next_version(&self) -> Part {
+        Part::Literal(format!("v{}:", self.version.wrapping_add(1)).into_bytes())
+    }
+
     /// Also returns a layout without buckets that answers the same question.
     pub fn recognise(layout: &Layout) -> Option<(Self, Layout)> {
-        let is_marked = |pair: &[Part]| matches!(pair, [Part::Literal(text), _] if text.ends_with(b"#"));
-        let mut marks = layout.key.0.windows(2).enumerate().filter(|(_, pair)| is_marked(pair));
-        marks.find_map(|(mark, _)| Self::with_bucket_at(layout, mark + 1))
+        (1..layout.key.0.len()).find_map(|at| Self::with_bucket_at(layout, at))
     }
 
     fn with_bucket_at(layout: &Layout, at: usize) -> Option<(Self, Layout)> {
@@ -40,15 +45,14 @@ impl Deployed {
         else {
             return None;
         };
+        let (before_mark, version) = without_mark(&layout.key.0[at - 1])?;
         let is_appended = layout.packed_entries().is_some();
         let (remainder, after) = if is_appended { value } else { field }.0.split_first()?;
         let (id, division) = id_of(column, filters, remainder)?;
 
         let mut key = layout.key.0.clone();
         key[at] = id.clone();
-        if let Part::Literal(text) = &mut key[at - 1] {
-            text.pop();
-        }
+        key[at - 1] = before_mark;
         key.retain(|part| *part != Part::Literal(Vec::new()));
         let field = Template([&[id][..], if is_appended { &[] } else { after }].concat());
         let plain = match &layout.items[..] {
@@ -69,8 +73,20 @@ impl Deployed {
         };
         let mut undivided = layout.clone();
         undivided.key.0.remove(at);
-        Some((Self { layout: layout.clone(), undivided, division }, plain))
+        Some((Self { layout: layout.clone(), undivided, division, version }, plain))
     }
+}
+
+/// The text before the `#` or `#vN:` that `part` ends with, and the version that this stands for.
+fn without_mark(part: &Part) -> Option<(Part, u32)> {
+    let Part::Literal(text) = part else { return None };
+    let mark = text.iter().rposition(|&byte| byte == b'#')?;
+    let version = match &text[mark + 1..] {
+        [] => 1,
+        [b'v', digits @ .., b':'] => str::from_utf8(digits).ok()?.parse().ok()?,
+        _ => return None,
+    };
+    Some((Part::Literal(text[..mark].to_vec()), version))
 }
 
 /// The id that a key's `bucket` filters and an entry's `remainder` are the two halves of.
@@ -138,6 +154,7 @@ mod tests {
                 Some("HSET {1|canonical} {1|canonical} {2|width:1}"),
             ),
             ("SADD s#{1|unhex|last:6|uint|mod:100} {1|unhex|drop:1}", None),
+            ("SADD s#v2:{1|crc32|mod:7} {1}", Some("SADD s{1} {1}")),
             ("SADD s#{1|mod:7} {1|div:8}", None),
             ("SADD s#{1|crc32|mod:7} {2}", None),
             ("SADD s:{1|crc32|mod:7} {1}", None),

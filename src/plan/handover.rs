@@ -3,7 +3,7 @@
 use crate::base::error::{Error, Result};
 use crate::base::units::{Count, Size};
 use crate::job::deployment::named_database;
-use crate::job::{Job, OutputFormat};
+use crate::job::{Job, NEEDS_CONFIG, OutputFormat};
 use crate::publish::{Destination, folder_of};
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
@@ -65,6 +65,7 @@ pub fn build_job(planned: &Job) -> Job {
         baseline: planned.baseline.clone().filter(|_| planned.max_growth.is_some()),
         db: named_database(planned),
         url: None,
+        needed_config: Vec::new(),
         ..planned.clone()
     }
 }
@@ -79,7 +80,7 @@ pub fn write_job(job: &Job, has_buckets: bool, config_lines: &[String], destinat
 
     let job = job.clone().within(&way_back);
     let file = destination.create_file()?;
-    let needs: String = config_lines.iter().map(|line| format!("# Needs in redis.conf: {line}\n")).collect();
+    let needs: String = config_lines.iter().map(|line| format!("{NEEDS_CONFIG}{line}\n")).collect();
     let text = format!("{}{needs}{}", if has_buckets { ABOUT_BUCKETS } else { "" }, job.to_toml()?);
     file.file().write_all(text.as_bytes()).map_err(|cause| file.write_error(cause))?;
     file.publish()

@@ -34,13 +34,15 @@ pub use read_cost::ReadCost;
 pub use result::{Candidate, DeployedLayout, Footprint, LargestKey, Plan, Withheld};
 
 use crate::base::control::Control;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::forecast::{Servers, observe};
 use crate::job::{Job, Output, Stated};
 use crate::measure::measure;
+use crate::pipeline::Setup;
 use crate::publish::Destination;
 use crate::report::{ChartedCandidate, Page, Report};
 use choices::Choices;
+use deployed::Deployed;
 use judge::{Judge, Judged, shards_needed, with_room_for_samples};
 use question::Question;
 use ranking::{Ranking, Row};
@@ -68,7 +70,8 @@ pub fn plan(job: &Job, job_file: Option<&Path>, control: &Control) -> Result<Pla
     let job_file = job_file.map(|path| job_destination(path, &setup.output)).transpose()?;
     let spool = Spool::for_input_of(&setup)?;
     let servers = Servers::new(&setup);
-    let (given, choices, mut notes) = explore(job, &servers, spool.clone())?;
+    let (given, choices, mut notes) =
+        explore(job, &servers, spool.clone()).map_err(|error| hint_afresh(error, &setup))?;
 
     let ranking = Ranking { job, servers: &servers, given: &given, choices: &choices };
     let judge = Judge { ranking: &ranking, spool };
@@ -77,14 +80,18 @@ pub fn plan(job: &Job, job_file: Option<&Path>, control: &Control) -> Result<Pla
     if picked > 1 {
         winner = pick(&judge, &mut rows, picked)?;
     }
-    let config_lines = rows[picked - 1].candidate.config_lines.clone();
+    let mut config_lines = rows[picked - 1].candidate.config_lines.clone();
+    if winner.job.layouts == job.layouts {
+        config_lines.clone_from(&job.needed_config);
+    }
     let first_conditional = rows.partition_point(|row| row.condition.is_none());
     let mut candidates: Vec<_> = rows.into_iter().map(|row| row.candidate).collect();
     let conditional = candidates.split_off(first_conditional);
     let memory = ranking.row(ranking.as_given(), None, Some(&given)).candidate.memory;
 
     notes.extend(winner.notes);
-    let build = handover::build_job(&winner.job);
+    let build = Job { known_column: ranking.known_columns(&winner.selection), ..handover::build_job(&winner.job) };
+    let has_fingerprints = winner.selection.iter().any(|draft| draft.fingerprint.is_some());
     let has_buckets =
         winner.selection.iter().any(|draft| !draft.keeps_keys) || setup.layouts().any(|layout| layout.has_buckets());
     page.publish(&winner.report, &(0..).zip(&candidates).map(charted).collect::<Vec<_>>())?;
@@ -109,12 +116,25 @@ pub fn plan(job: &Job, job_file: Option<&Path>, control: &Control) -> Result<Pla
         shard_count: job.budget.and_then(|budget| shards_needed(&servers, &winner.report, budget.0)),
         notes,
         command: Stated::of(&build).command_line("build", |name| {
-            name != "false-positives" && (setup.has_dump() || !["match", "exclude"].contains(&name))
+            (has_fingerprints || name != "false-positives")
+                && (setup.has_dump() || !["match", "exclude"].contains(&name))
         }),
         job: build,
         passed_checks: winner.report.passed_checks,
         failed_checks: winner.report.failed_checks,
     })
+}
+
+/// Adds what to do if a deployed layout has refused a record, since it cannot be planned from then.
+fn hint_afresh(error: Error, setup: &Setup) -> Error {
+    let is_deployed = setup.layouts().any(|layout| Deployed::recognise(layout).is_some());
+    if !is_deployed || error.kind() != ErrorKind::Data || error.location().is_none() {
+        return error;
+    }
+    error.and_hint(
+        "if the data has outgrown the deployed layout, plan afresh: add -l with the layout that you first planned \
+         from, under another key prefix so that the new keys do not meet the old",
+    )
 }
 
 /// The plan's table, of which the first row is the recommendation and the conditional ones come last.

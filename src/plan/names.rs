@@ -59,6 +59,13 @@ impl Names {
         }
     }
 
+    /// Every name that was seen, in the input's order.
+    pub fn all(&self) -> Vec<String> {
+        let mut seen: Vec<_> = self.seen.iter().collect();
+        seen.sort_by_key(|(_, seen)| seen.place.unwrap_or(usize::MAX));
+        seen.into_iter().map(|(name, _)| String::from_utf8_lossy(name).into_owned()).collect()
+    }
+
     /// All but those in `except`, in the input's order, each with whether every record has a value for it. The
     /// error completes "This layout stays as it is, because ...".
     pub fn columns(&self, except: &[String]) -> Result<Vec<(ColumnRef, bool)>, &'static str> {

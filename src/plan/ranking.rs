@@ -96,6 +96,7 @@ impl<'a> Ranking<'a> {
             layout: self.job.layouts[choices.index].clone(),
             keep: draft.layout == choices.given.layout,
             overflow_records: self.overflow_records([&choices.given]),
+            largest_id: choices.given.largest_id,
             outgrown: choices.is_outgrown(),
         };
         deployed.map(verdict).collect()
@@ -123,6 +124,18 @@ impl<'a> Ranking<'a> {
         let mut layouts = self.job.layouts.clone();
         self.changed(selection).for_each(|(index, draft)| layouts[index] = draft.layout.to_string());
         layouts
+    }
+
+    /// The job's known columns, and those that `{*}` stood for where the selection replaces it.
+    pub fn known_columns(&self, selection: &Selection<'_>) -> Vec<String> {
+        let changed = selection.iter().zip(self.choices).filter(|(draft, all)| draft.layout != all.given.layout);
+        let mut known = self.job.known_column.clone();
+        for name in changed.flat_map(|(_, all)| &all.known_columns) {
+            if !known.contains(name) {
+                known.push(name.clone());
+            }
+        }
+        known
     }
 
     /// The expected memory on the target that needs the most.
@@ -191,9 +204,10 @@ impl<'a> Ranking<'a> {
         let used = report.map_or_else(|| self.expected(selection), used_bytes);
         let (target, bytes) = heaviest(&used);
         let was = used_bytes(self.given).into_iter().filter(|(target, _)| used.contains_key(target)).collect();
-        let footprint = |used_bytes: u64| {
+        let footprint = |target: Target, used_bytes: u64| {
+            let range_bytes = report.and_then(|report| report.memory[&target].usage.range_bytes);
             let counted = self.given.used_of(records).max(1.0) * f64::from(self.servers.copies);
-            Footprint { used_bytes, bytes_per_record: used_bytes as f64 / counted }
+            Footprint { used_bytes, range_bytes, bytes_per_record: used_bytes as f64 / counted }
         };
 
         let expected = selection.iter().map(|draft| draft.price.largest_key);
@@ -212,10 +226,11 @@ impl<'a> Ranking<'a> {
             given,
             exact: report.is_some(),
             saving: if bytes == 0 { 0.0 } else { 1.0 - bytes as f64 / heaviest(&was).1 as f64 },
-            memory: used.into_iter().map(|(target, bytes)| (target, footprint(bytes))).collect(),
+            memory: used.into_iter().map(|(target, bytes)| (target, footprint(target, bytes))).collect(),
             largest_key: measured.or(expected.max_by_key(|key| key.bytes)).unwrap_or_default(),
             read_cost: selection.iter().map(|draft| draft.price.read_cost).max_by(|a, b| a.miss.total_cmp(&b.miss)),
             overflow_records: self.overflow_records(selection.iter().copied()),
+            largest_id: selection.iter().filter_map(|draft| draft.largest_id).min(),
             false_positive_rate: selection.iter().map(|draft| draft.false_positive_rate()).fold(0.0, f64::max),
             searched_by_client: selection.iter().any(|draft| draft.is_appended()),
             gives_up,

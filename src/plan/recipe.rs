@@ -4,6 +4,7 @@
 //! bucket and a remainder. Everything else stays as the user wrote it. Two records can therefore meet
 //! in one entry only if they do so in the user's layout, or by the chance that fingerprints leave.
 
+use super::deployed::Deployed;
 use super::fingerprint;
 use super::join::{Piece, Width, join};
 use super::question::{Answer, Question, Variable};
@@ -13,7 +14,7 @@ use crate::layout::{Filter, Item, Layout, Part, Template};
 
 /// A suffix is read as a number of at most this many bytes.
 const SUFFIX_BYTES: usize = 6;
-/// Packed integers may grow this much before they are refused.
+/// Packed integers may grow this much, beyond the planned growth, before they are refused.
 const PACKED_HEADROOM: u64 = 16;
 
 /// How the subject is split. Each has one number to tune.
@@ -80,6 +81,8 @@ pub struct Rewriter<'a> {
     stretches: Vec<Piece>,
     /// How many of them came before the subject's first place in the key; all if it had none.
     before_subject: usize,
+    /// By what factor the records are to grow, and numbers that count them with it.
+    pub growth: f64,
 }
 
 impl<'a> Rewriter<'a> {
@@ -92,7 +95,7 @@ impl<'a> Rewriter<'a> {
         let cut = |parts: &[Part]| parts.split(|part| subject.decides(part)).map(Piece::verbatim).collect::<Vec<_>>();
         let (key, field) = (cut(&rest), cut(&question.field.0));
         let before_subject = if key.len() > 1 { 1 } else { 1 + field.len() };
-        Some(Self { question, subject, spelling, start, stretches: [key, field].concat(), before_subject })
+        Some(Self { question, subject, spelling, start, stretches: [key, field].concat(), before_subject, growth: 1.0 })
     }
 
     pub fn recipes(&self) -> Vec<Recipe> {
@@ -135,7 +138,8 @@ impl<'a> Rewriter<'a> {
             };
             place(before, &mut key);
             key.extend(self.spelling.head.iter().chain(&self.spelling.tail).cloned());
-            key.push(Piece::new(bucket.part(), Width::Bucket));
+            let version = self.question.deployed.as_ref().map(Deployed::next_version);
+            key.push(Piece { parts: version.into_iter().chain([bucket.part()]).collect(), width: Width::Bucket });
             place(after, &mut key);
             if recipe.kind == ValueType::String {
                 return self.appended(join(&key)?, &field[0]);
@@ -160,7 +164,9 @@ impl<'a> Rewriter<'a> {
             let at = parts.iter().position(|part| *part == subject)?;
             self.bodies().find_map(|(body, width)| {
                 let body = match self.spelling.number {
-                    Some(number) => Piece::new(self.spelling.arithmetic(packing(number.most)).part(), Width::Fixed),
+                    Some(number) => {
+                        Piece::new(self.spelling.arithmetic(self.packing(number.most, 1)).part(), Width::Fixed)
+                    }
                     None => Piece::new(body.part(), width),
                 };
                 let (before, after) =
@@ -209,12 +215,19 @@ impl<'a> Rewriter<'a> {
                 Piece::new(body.then(&fingerprint::to_member(bytes)).part(), Width::Token),
             ),
             Scheme::Modulo if recipe.kind == ValueType::String => {
-                let packed = self.spelling.arithmetic(Filter::Div(n)).then(&[packing(self.spelling.number?.most / n)]);
+                let packed =
+                    self.spelling.arithmetic(Filter::Div(n)).then(&[self.packing(self.spelling.number?.most, n)]);
                 (self.spelling.arithmetic(Filter::Mod(n)), Piece::new(packed.part(), Width::Fixed))
             }
             Scheme::Modulo => (self.spelling.arithmetic(Filter::Mod(n)), decimal(Filter::Div(n))),
             Scheme::Blocks => (self.spelling.arithmetic(Filter::Div(n)), decimal(Filter::Mod(n))),
         })
+    }
+
+    /// The filter that packs numbers up to `most` once they are divided `by` this, and has room for larger ones.
+    fn packing(&self, most: u64, by: u64) -> Filter {
+        let grown = most.max((most as f64 * self.growth) as u64);
+        Filter::Pack((grown / by).max(1).saturating_mul(PACKED_HEADROOM).ilog2() as usize / 8 + 1)
     }
 
     /// `None` unless the entries have one width.
@@ -238,11 +251,6 @@ impl<'a> Rewriter<'a> {
             }
         }
     }
-}
-
-/// The filter that packs numbers up to `most`, and has room for larger ones.
-fn packing(most: u64) -> Filter {
-    Filter::Pack(most.max(1).saturating_mul(PACKED_HEADROOM).ilog2() as usize / 8 + 1)
 }
 
 /// The key up to the end of its hash tag or else of its constant prefix, and the rest.

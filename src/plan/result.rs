@@ -81,8 +81,11 @@ pub struct Candidate {
     /// The cost of its dearest read; `None` if no layout of the job reads by id.
     pub read_cost: Option<ReadCost>,
     /// The records at which 1% of the fullest buckets leave their compact encoding, or pass 12 KiB if they are
-    /// appended to, or at which the rate of false positives ends; `None` if none of that can happen.
+    /// appended to, or at which the rate of false positives ends or ids pass the largest; `None` if none of that can happen.
     pub overflow_records: Option<u64>,
+    /// The largest number that its packed ids can hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub largest_id: Option<u64>,
     /// At most the probability that an absent id is found, up to that many records; 0 for an exact layout.
     pub false_positive_rate: f64,
     /// Whether a read returns a whole bucket, for the application to search.
@@ -107,6 +110,9 @@ pub struct DeployedLayout {
     pub keep: bool,
     /// The records at which its buckets overflow; `None` if they never do.
     pub overflow_records: Option<u64>,
+    /// The largest number that its packed ids can hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub largest_id: Option<u64>,
     /// Whether the planned records are more than that.
     pub outgrown: bool,
 }
@@ -127,7 +133,10 @@ pub struct Withheld {
 pub struct Footprint {
     /// The rise in `used_memory`.
     pub used_bytes: u64,
-    /// The same for each record that the figures count.
+    /// The least and the most that it may turn out to be, where the estimator gives a range, as with `--project`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub range_bytes: Option<[u64; 2]>,
+    /// The rise for each record that the figures count.
     pub bytes_per_record: f64,
 }
 

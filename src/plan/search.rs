@@ -14,7 +14,7 @@ use super::trial::Trial;
 use crate::base::error::Result;
 use crate::data::value::ValueType;
 use crate::forecast::Servers;
-use crate::layout::Layout;
+use crate::layout::{Filter, Layout, Part};
 use std::collections::HashSet;
 
 /// The data can grow by this factor before buckets overflow.
@@ -44,13 +44,26 @@ pub struct Draft {
     pub capacity: u64,
     /// `None` if it stores the ids themselves.
     pub fingerprint: Option<Fingerprint>,
+    /// The largest number that fits, if it packs its ids.
+    pub largest_id: Option<u64>,
 }
 
 impl Draft {
     /// For keys of its own that cannot overflow, and not yet described.
     pub fn new(layout: Layout, price: Price, lengths: Lengths, capacity: u64) -> Self {
-        let (idea, gives_up) = Default::default();
-        Self { layout, idea, gives_up, keeps_keys: false, price, headroom: None, lengths, capacity, fingerprint: None }
+        let (idea, gives_up, largest_id) = Default::default();
+        Self {
+            layout,
+            idea,
+            gives_up,
+            keeps_keys: false,
+            price,
+            headroom: None,
+            lengths,
+            capacity,
+            fingerprint: None,
+            largest_id,
+        }
     }
 
     pub fn false_positive_rate(&self) -> f64 {
@@ -68,8 +81,8 @@ pub struct Search<'a> {
     pub trial: &'a Trial<'a>,
     /// The share of all ids to plan for that the sample has.
     pub rate: f64,
-    /// Whether those are the ids of the input, so that their range is known.
-    pub is_whole: bool,
+    /// How many times the input's records that is. At 1, the range of the ids is known.
+    pub growth: f64,
 }
 
 impl<'a> Search<'a> {
@@ -78,6 +91,30 @@ impl<'a> Search<'a> {
         let distinct = |variable: &Variable| self.trial.distinct(&variable.template());
         let variables = self.question.variables.iter().zip(patterns);
         variables.max_by_key(|(variable, pattern)| (distinct(variable), pattern.longest))
+    }
+
+    fn rewriter<'r>(&self, question: &'r Question, subject: &'r Variable, spelling: Spelling) -> Option<Rewriter<'r>> {
+        let mut rewriter = Rewriter::new(question, subject, spelling)?;
+        rewriter.growth = self.growth;
+        Some(rewriter)
+    }
+
+    /// Notes the largest id that a draft can pack. Ids may grow with the records, so that also ends its headroom.
+    pub fn limit_by_ids(&self, draft: &mut Draft, subject: &Variable, pattern: &Pattern) {
+        let layout = &draft.layout;
+        let id = layout.packed_entries().map_or_else(|| layout.key.clone(), |entries| entries.id);
+        let largest = |part: &Part| {
+            let (by, bytes) = match *part.filters() {
+                _ if !matches!(part, Part::Column { column, .. } if *column == subject.column) => return None,
+                [.., Filter::Div(by), Filter::Pack(bytes)] => (by, bytes),
+                [.., Filter::Pack(bytes)] => (1, bytes),
+                _ => return None,
+            };
+            u64::try_from((u128::from(by) << (8 * bytes.min(8))) - 1).ok().filter(|&id| id < u64::MAX)
+        };
+        let Some((largest, number)) = id.0.iter().find_map(largest).zip(pattern.number()) else { return };
+        let room = largest as f64 / (number.most.max(1) as f64 * self.growth);
+        (draft.largest_id, draft.headroom) = (Some(largest), draft.headroom.map(|factor| factor.min(room)));
     }
 
     /// The user's own layout.
@@ -90,7 +127,11 @@ impl<'a> Search<'a> {
         Some(Draft { idea: "your layout".into(), keeps_keys: true, ..draft })
     }
 
-    fn deployed(&self, Deployed { layout, undivided, division }: &Deployed, servers: &Servers<'_>) -> Option<Draft> {
+    fn deployed(
+        &self,
+        Deployed { layout, undivided, division, .. }: &Deployed,
+        servers: &Servers<'_>,
+    ) -> Option<Draft> {
         let (buckets, bytes) = match *division {
             Division::Buckets(buckets) => (buckets, None),
             Division::Fingerprints(buckets, bytes) => (buckets, Some(bytes)),
@@ -115,7 +156,7 @@ impl<'a> Search<'a> {
         allowed: f64,
         servers: &Servers<'_>,
     ) -> Vec<Draft> {
-        let rewriter = Rewriter::new(self.question, subject, Spelling::verbatim(subject, pattern));
+        let rewriter = self.rewriter(self.question, subject, Spelling::verbatim(subject, pattern));
         let Some(rewriter) = rewriter.filter(|_| matches!(self.question.answer, Answer::Membership)) else {
             return Vec::new();
         };
@@ -142,7 +183,7 @@ impl<'a> Search<'a> {
     ) -> Option<Draft> {
         let widths = value_widths.iter().map(|&(least, most)| (least == most).then_some(most));
         let question = self.question.with_value_of(widths)?;
-        let rewriter = Rewriter::new(&question, subject, Spelling::of(subject, pattern))?;
+        let rewriter = self.rewriter(&question, subject, Spelling::of(subject, pattern))?;
         let schemes: &[_] = match rewriter.spelling.number {
             Some(_) => &[Scheme::Modulo],
             None => &[Scheme::Suffix, Scheme::Checksum],
@@ -156,7 +197,7 @@ impl<'a> Search<'a> {
 
     /// The best layout of each sort that the server searches for the id itself, best first.
     pub fn drafts(&self, subject: &Variable, pattern: &Pattern, servers: &Servers<'_>) -> Result<Vec<Draft>> {
-        let Some(rewriter) = Rewriter::new(self.question, subject, Spelling::of(subject, pattern)) else {
+        let Some(rewriter) = self.rewriter(self.question, subject, Spelling::of(subject, pattern)) else {
             return Ok(Vec::new());
         };
         let mut drafts = Vec::new();
@@ -217,7 +258,7 @@ impl<'a> Search<'a> {
             let in_range = scopes * (((number.most - number.least) as f64 + 1.0) / length as f64).max(1.0);
             let is_dense =
                 sizes.keys() > 0.8 * in_range && self.trial.records.len() as f64 / self.rate > 4.0 * in_range;
-            if self.is_whole && is_dense {
+            if self.growth == 1.0 && is_dense {
                 sizes = sizes.evened(in_range, length as f64);
             }
             let draft = self.observed(&layout, sizes, servers)?;
@@ -242,7 +283,7 @@ impl<'a> Search<'a> {
         let filling = self.filling(scopes, &probe, typical, fingerprint, servers).filter(Filling::has_room)?;
 
         let range =
-            rewriter.spelling.number.filter(|_| self.is_whole).map(|number| (number.most - number.least) as f64);
+            rewriter.spelling.number.filter(|_| self.growth == 1.0).map(|number| (number.most - number.least) as f64);
         let in_turn = filling.clump == 1.0 && range.is_some_and(|range| largest > 0.9 * range);
         let draft = |buckets| self.filled(&filling, rewriter.bucketed(recipe, buckets)?, buckets, in_turn, servers);
         let counts = recipe.counts(ROOM_TO_GROW * filling.fewest());

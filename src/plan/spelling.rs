@@ -88,9 +88,13 @@ impl Spelling {
         }
     }
 
-    /// The values as they are.
+    /// The values as they are. A last `unhex` gets the width that it would otherwise take from the first record.
     pub fn verbatim(variable: &Variable, pattern: &Pattern) -> Self {
-        Self::trimmed(variable, pattern, 0, 0)
+        let mut digits = variable.clone();
+        match digits.filters.pop_if(|last| *last == Filter::Unhex).and(pattern.width()) {
+            Some(bytes) => Self::trimmed(&digits.of_width(2 * bytes).then(&[Filter::Unhex]), pattern, 0, 0),
+            None => Self::trimmed(variable, pattern, 0, 0),
+        }
     }
 
     fn trimmed(variable: &Variable, pattern: &Pattern, head: usize, tail: usize) -> Self {

@@ -2,6 +2,7 @@
 
 use super::result::{Candidate, DeployedLayout, Plan, Withheld};
 use crate::base::units::{Count, Size};
+use crate::forecast::span;
 use crate::report::counted;
 use std::fmt::{self, Formatter};
 
@@ -75,6 +76,7 @@ impl Plan {
         let until = deployed
             .overflow_records
             .map_or("at any size".into(), |records| format!("until about {} records", Count(records)));
+        let until = until + &deployed.largest_id.map_or(String::new(), |id| format!(", and ids up to {}", Count(id)));
         let verdict = match (deployed.keep, deployed.outgrown) {
             (true, false) => format!("Keep {which}: it holds {until}."),
             (true, true) => format!("Keep {which}, as no other was found; it was meant to hold {until}."),
@@ -85,7 +87,7 @@ impl Plan {
             (false, false) => format!("Fingerprints are smaller, though {which} holds {until}."),
         };
         verdict
-            + "\nA new bucket count changes every key: build all the data anew in an empty database, and switch its readers with it."
+            + "\nAnother layout changes every key: load all the data under its new key names, switch the readers, and then delete the old keys."
     }
 
     fn about_withheld(&self) -> Option<String> {
@@ -121,6 +123,7 @@ fn write_figures(f: &mut Formatter<'_>, number: usize, candidate: &Candidate) ->
     ];
     let rate = candidate.false_positive_rate;
     let catches = [
+        footprint.range_bytes.map(|range| format!("range {}", span(range))),
         (rate > 0.0).then(|| format!("false positives {rate:.1e}")),
         candidate.searched_by_client.then(|| "your code searches the reply".into()),
         candidate.oldest_target.map(|target| format!("needs {target}")),
@@ -145,6 +148,9 @@ fn write_details(f: &mut Formatter<'_>, number: usize, candidate: &Candidate) ->
     }
     if candidate.searched_by_client {
         writeln!(f, "       A read returns a whole bucket, which the application searches.")?;
+    }
+    if let Some(id) = candidate.largest_id {
+        writeln!(f, "       The largest id that fits is {}.", Count(id))?;
     }
     let Some(records) = candidate.overflow_records.map(Count) else { return Ok(()) };
     match candidate.false_positive_rate {

@@ -37,12 +37,17 @@ impl Trial<'_> {
 
     /// How many different values `template` has in the sample.
     pub fn distinct(&self, template: &Template) -> usize {
+        self.values(template).into_iter().collect::<HashSet<_>>().len()
+    }
+
+    /// The value of `template` for each record that has one.
+    pub fn values(&self, template: &Template) -> Vec<Vec<u8>> {
         let mut program = Program::default();
         let node = program.add_key(template);
         let (held, mut evaluator) =
             (HeldBatch::new(program.wanted(), self.columns, self.records), Evaluator::new(&program));
         let evaluated = evaluator.run(held.batch());
-        evaluated.good_rows().map(|row| evaluated.column(node).get(row)).collect::<HashSet<_>>().len()
+        evaluated.good_rows().map(|row| evaluated.column(node).get(row).to_vec()).collect()
     }
 
     /// How many of the sample's ids each key of `layout` gets.

@@ -141,6 +141,9 @@ pub struct Prefix {
     pub types: Vec<&'static str>,
     /// What they need on each target, with their share of the keyspace's tables.
     pub memory: BTreeMap<Target, Share>,
+    /// Of the keys that the memory is for: how many there are, their entries, and those of the largest.
+    #[serde(skip)]
+    pub(crate) fill: [f64; 3],
 }
 
 /// The keys of one database.

@@ -13,6 +13,8 @@ use std::collections::BTreeMap;
 pub struct Group {
     priced: [f64; 2],
     unpriced: [u64; 2],
+    /// Of all the priced keys, and of the largest.
+    entries: [f64; 2],
     /// A bit for each [`ValueType`].
     types: u8,
     price: Price,
@@ -21,15 +23,25 @@ pub struct Group {
 impl Group {
     /// For the only pattern of a job. It gets all of the memory, and so needs no price.
     pub fn of_all(report: &Report, types: u8) -> Self {
-        Self { priced: [report.keys as f64, report.keys_with_ttl as f64], types, ..Self::default() }
+        let largest = report.largest_keys.iter().map(|key| key.entries).max().unwrap_or(0);
+        let entries = [report.entries as f64, largest as f64];
+        Self { priced: [report.keys as f64, report.keys_with_ttl as f64], entries, types, ..Self::default() }
     }
 
     /// `price` is that of all the cohort's keys.
     #[inline(always)]
     pub fn add(&mut self, cohort: &Cohort, price: &Price) {
         self.priced = [self.priced[0] + cohort.keys, self.priced[1] + cohort.expiring];
+        // A projection also has sizes that it expects no whole key to reach.
+        let each = cohort.shape.entries as f64;
+        self.add_entries([each * cohort.keys, if cohort.keys < 1.0 { 0.0 } else { each }]);
         self.types |= 1 << cohort.shape.value_type as u8;
         self.price.add(price, 1.0);
+    }
+
+    #[inline(always)]
+    fn add_entries(&mut self, [all, largest]: [f64; 2]) {
+        self.entries = [self.entries[0] + all, self.entries[1].max(largest)];
     }
 
     pub fn add_unpriced(&mut self, key: &Key<'_>) {
@@ -39,6 +51,7 @@ impl Group {
     pub fn merge(&mut self, other: &Self) {
         self.priced = [0, 1].map(|side| self.priced[side] + other.priced[side]);
         self.unpriced = [0, 1].map(|side| self.unpriced[side] + other.unpriced[side]);
+        self.add_entries(other.entries);
         self.types |= other.types;
         self.price.add(&other.price, 1.0);
     }
@@ -64,13 +77,14 @@ pub struct Shared {
 /// One prefix for each pattern. Each comes with the keys that it counts, and with one copy of those that its memory is for.
 /// `memory` is in the order of their prices.
 pub fn prefixes(groups: &[(String, Group, Group)], copies: u32, memory: &BTreeMap<Target, Shared>) -> Vec<Prefix> {
-    let prefix = |(pattern, group, _): &(String, Group, Group)| Prefix {
+    let prefix = |(pattern, group, priced): &(String, Group, Group)| Prefix {
         prefix: pattern.clone(),
         keys: group.keys(),
         keys_without_ttl: group.keys() - group.priced[1] as u64 - group.unpriced[1],
         unpriced_keys: group.unpriced[0],
         types: ValueType::ALL.into_iter().filter(|&it| group.types >> it as u8 & 1 == 1).map(ValueType::name).collect(),
         memory: BTreeMap::new(),
+        fill: [priced.priced[0], priced.entries[0], priced.entries[1]],
     };
     let mut prefixes: Vec<_> = groups.iter().map(prefix).collect();
     let [keys, expiring] =

@@ -13,5 +13,5 @@ mod tree;
 
 pub use group::{Group, Shared, apportion, prefixes};
 pub use path::Path;
-pub use templates::Templates;
+pub use templates::{Templates, pattern};
 pub use tree::Tree;

@@ -55,7 +55,7 @@ impl Templates {
 }
 
 /// With `*` for columns, and `?` for each byte that is not text.
-fn pattern(key: &Template) -> String {
+pub fn pattern(key: &Template) -> String {
     let (mut pattern, mut follows_column) = (String::new(), false);
     for part in &key.0 {
         match part {

@@ -22,7 +22,7 @@ use std::collections::BTreeMap;
 
 const PACKED: &str = "reading, changing or indexing one column on the server; generated code decodes the row";
 const NAMES: &str = "field names, which generated code restores";
-const NEW_COLUMNS: &str = "columns that the input gains later, until the layout names them";
+const NEW_COLUMNS: &str = "columns that the input gains later, which are refused until you plan again";
 const NEW_NULLS: &str = "nulls in columns that have none now, which are refused";
 const REPEATS: &str = "ids may repeat and cells may have no value, and a hash merges such records where a packed row \
                        keeps only the last";
@@ -72,6 +72,11 @@ pub fn choices(
     let is_stand_in = question.layout != *layout;
     let given = || Some(Choices::new(index, search.same_keys(layout.clone(), "your layout", &[])?, Vec::new()));
     let Some(mut choices) = (if is_stand_in { given() } else { usual()? }) else { return Ok(None) };
+    for item in &layout.items {
+        if let Item::AllColumns { except } = item {
+            choices.known_columns.extend(found.names.all().into_iter().chain(except.iter().cloned()));
+        }
+    }
     let reason = match Row::of(layout, &found.names) {
         Ok(row) if row.has_gaps && search.may_repeat(&row) => Some(REPEATS),
         Ok(row) => search.add_to(&mut choices, &row).map(|()| None)?,
@@ -117,7 +122,8 @@ impl RowSearch<'_> {
         }
         if !may_expire {
             let limit = self.servers.config.limits.hash.value;
-            let (whole, parts) = (Some(row.as_string()), row.in_parts(&self.longest_frames(row), limit));
+            let longest = self.longest_frames(row);
+            let (whole, parts) = (Some(row.as_string()), row.in_parts(&longest, limit));
             let (mut buckets, mut conditional) = (Vec::new(), Vec::new());
             for packed in whole.into_iter().chain(parts) {
                 let Ok(question) = Question::of_all(&[packed]).swap_remove(0) else { continue };
@@ -130,7 +136,17 @@ impl RowSearch<'_> {
             }
             let best = buckets.into_iter().min_by_key(|draft| draft.price.bytes()).map(|draft| self.in_buckets(draft));
             let to_beat = choices.others.iter().map(|draft| draft.price.bytes()).min().unwrap_or(u64::MAX);
-            choices.others.extend(best.filter(|draft| is_worth(draft.price.bytes(), to_beat)));
+            let best = best.filter(|draft| is_worth(draft.price.bytes(), to_beat));
+            let too_long = row.cells.iter().zip(longest).filter(|(_, length)| *length > limit);
+            let too_long: Vec<_> = too_long.map(|(cell, _)| format!("{:?}", cell.column().to_string())).collect();
+            if best.is_some() && !too_long.is_empty() {
+                choices.note.get_or_insert(format!(
+                    "Values of {} are past hash-max-listpack-value {limit}, so each bucket of packed rows with such \
+                     a value is a hash table. The figures count that.",
+                    too_long.join(" and ")
+                ));
+            }
+            choices.others.extend(best);
             if let Some(mut offer) = conditional.into_iter().min_by_key(|offer| offer.draft.price.bytes()) {
                 offer.draft = self.in_buckets(offer.draft);
                 choices.conditional.push(offer);

@@ -40,6 +40,10 @@ pub fn is_row(layout: &Layout) -> bool {
 }
 
 impl Cell {
+    pub fn column(&self) -> &ColumnRef {
+        &self.variable.column
+    }
+
     pub fn frame(&self) -> Part {
         match self.variable.filters.last() {
             Some(Filter::Frame) => self.variable.part(),
