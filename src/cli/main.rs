@@ -1,6 +1,5 @@
 //! The `rdbforge` command: flags in, reports and exit statuses out.
 
-mod allocator;
 mod build;
 mod columns;
 mod console;
@@ -8,6 +7,7 @@ mod diff;
 mod estimate;
 mod export;
 mod flags;
+mod footprint;
 mod load;
 mod lookup;
 mod manual;

@@ -24,7 +24,7 @@ const BASE: u64 = 16 << 20;
 const BASE_DECODING: u64 = 6 << 20;
 /// Kept from the records, since the decoders and a report on many shards can take all of [`BASE`] that the
 /// program's own code leaves.
-const MARGIN: u64 = 4 << 20;
+const MARGIN: u64 = 5 << 20;
 /// Set aside in a job that uses S3, for the client's code, its certificates and its buffers.
 const S3_CLIENT: u64 = 16 << 20;
 const MAX_SURVEY: u64 = 128 << 20;

@@ -110,7 +110,7 @@ impl<'a> Gathered<'a> {
         let (shape, extras) = (key.shape, key.extras);
         path.set(key.name);
         let keyspace = tally.shards.entry(key.shard).or_default();
-        let keyspace = keyspace.entry(key.db).or_insert_with(|| Keyspace::new(servers.census()));
+        let keyspace = keyspace.entry(key.db).or_insert_with(|| Box::new(Keyspace::new(servers.census())));
         if let Some((kind, saved)) = extras.and_then(|extras| Some((extras.opaque?, extras.saved))) {
             keyspace.count_unpriced(key);
             tally.found.group(path).add_unpriced(key);

@@ -28,7 +28,7 @@ const NODE_BYTES: usize = 250;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tally {
     /// Only the shards that have keys, and the databases in which they have them.
-    pub(super) shards: BTreeMap<usize, BTreeMap<u32, Keyspace>>,
+    pub(super) shards: BTreeMap<usize, BTreeMap<u32, Box<Keyspace>>>,
     /// About the memory of the censuses that were merged in.
     pub(super) census_bytes: usize,
     pub(super) profile: Profile,
@@ -101,7 +101,7 @@ impl Tally {
     /// Adds the keys of `other`, none of which is in this one.
     pub fn merge(&mut self, other: Self) {
         for (shard, databases) in other.shards {
-            databases.into_iter().for_each(|(db, keyspace)| self.add_keyspace(shard, db, keyspace));
+            databases.into_iter().for_each(|(db, keyspace)| self.add_keyspace(shard, db, *keyspace));
         }
         self.profile.merge(&other.profile);
         self.expired += other.expired;
@@ -130,7 +130,8 @@ impl Tally {
             self.census_bytes += known.census.size();
         } else {
             self.census_bytes += keyspace.census.size();
-            databases.insert(db, keyspace);
+            // Boxed, since a map makes room for eleven at once, and most shards have one.
+            databases.insert(db, Box::new(keyspace));
         }
     }
 
@@ -141,11 +142,11 @@ impl Tally {
 
     /// Each with its database.
     pub(super) fn keyspaces(&self) -> impl Iterator<Item = (u32, &Keyspace)> {
-        self.shards.values().flatten().map(|(db, keyspace)| (*db, keyspace))
+        self.shards.values().flatten().map(|(db, keyspace)| (*db, &**keyspace))
     }
 
     pub(super) fn keyspaces_of(&self, shard: usize) -> impl Iterator<Item = (u32, &Keyspace)> {
-        self.shards.get(&shard).into_iter().flatten().map(|(db, keyspace)| (*db, keyspace))
+        self.shards.get(&shard).into_iter().flatten().map(|(db, keyspace)| (*db, &**keyspace))
     }
 
     /// About the memory of the parts that grow.
