@@ -6,6 +6,7 @@ pub mod batch;
 pub mod bottom_k;
 pub mod column;
 pub mod consumer;
+pub mod erased;
 pub mod examples;
 pub mod extras;
 pub mod held;

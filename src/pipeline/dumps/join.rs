@@ -8,6 +8,7 @@ use crate::base::error::{Error, Result, excerpt};
 use crate::base::workers::Turn;
 use crate::data::action::{Fold, Folds};
 use crate::data::consumer::Consumer;
+use crate::data::erased::Erased;
 use crate::data::extras::Saved;
 use crate::data::key::{Entries, EntrySource, Key};
 use crate::data::record::Record;
@@ -23,15 +24,30 @@ impl Reading<'_> {
     pub fn drain<C: Consumer>(
         self,
         grouping: Grouping<'_>,
-        (store, places): (&Store, &WholeKeys),
+        sorted: (&Store, &WholeKeys),
         lanes: &Lanes,
         consumer: &C,
     ) -> Result<(Totals, Vec<C::State>)> {
+        let mut takers = self.resources.workers.states(|| (consumer, consumer.state()));
+        let totals = match C::ORDERED {
+            true => self.join(grouping, sorted, lanes, &Erased::<true>::new(&mut takers)),
+            false => self.join(grouping, sorted, lanes, &Erased::<false>::new(&mut takers)),
+        }?;
+        Ok((totals, takers.into_iter().map(|(_, state)| state).collect()))
+    }
+
+    fn join(
+        self,
+        grouping: Grouping<'_>,
+        (store, places): (&Store, &WholeKeys),
+        lanes: &Lanes,
+        consumer: &impl Consumer,
+    ) -> Result<Totals> {
         let join = Join { reading: self, places, consumer };
         let (_, threads) = group::drain(Grouping { divisible: false, ..grouping }, store, lanes, None, &join)?;
         let mut totals = Totals { merged_entries: places.merged_entries, ..Totals::default() };
         threads.iter().for_each(|thread| totals += thread.totals);
-        Ok((totals, threads.into_iter().map(|thread| thread.state).collect()))
+        Ok(totals)
     }
 }
 
