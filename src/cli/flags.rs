@@ -239,7 +239,7 @@ pub struct ResourceFlags {
 impl ResourceFlags {
     pub fn apply(self, job: &mut Job) {
         overlay!(job, self: threads, memory, temp_dir);
-        crate::footprint::suit(job.memory);
+        crate::allocator::suit(job.memory);
     }
 }
 

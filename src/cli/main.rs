@@ -1,5 +1,6 @@
 //! The `rdbforge` command: flags in, reports and exit statuses out.
 
+mod allocator;
 mod build;
 mod columns;
 mod console;
@@ -7,7 +8,6 @@ mod diff;
 mod estimate;
 mod export;
 mod flags;
-mod footprint;
 mod load;
 mod lookup;
 mod manual;

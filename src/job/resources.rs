@@ -19,17 +19,17 @@ use std::path::{Path, PathBuf};
 /// The smallest `--memory`.
 const MIN_MEMORY: u64 = 32 << 20;
 /// Set aside for the program itself, its stacks and its reports.
-const BASE: u64 = 16 << 20;
+const BASE: u64 = 20 << 20;
 /// The part of [`BASE`] that the input's decoders may use.
-const BASE_DECODING: u64 = 6 << 20;
+const BASE_DECODING: u64 = 13 << 19;
 /// Kept from the records, since the decoders and a report on many shards can take all of [`BASE`] that the
 /// program's own code leaves.
-const MARGIN: u64 = 5 << 20;
+const MARGIN: u64 = 4 << 20;
 /// Set aside in a job that uses S3, for the client's code, its certificates and its buffers.
 const S3_CLIENT: u64 = 16 << 20;
 const MAX_SURVEY: u64 = 128 << 20;
 const MAX_THREADS: usize = 1024;
-/// A thread also holds a few copies of the longest record, so the smallest cap has room for only two.
+/// A thread also holds a few copies of the longest record, so the smallest cap has room for only one.
 const MIN_UNIT: u64 = 128 << 10;
 const MAX_UNIT: u64 = 4 << 20;
 /// Reading: a chunk, a staging buffer, the runs held back, and two slabs. Sorting: a piece of two
