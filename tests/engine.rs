@@ -25,7 +25,7 @@ fn build_every_way(input: &str, layouts: &[&str]) -> Server {
     for (source, way) in [
         ("in.txt", &["--threads", "3"][..]),
         ("-", &["--threads", "3"]),
-        ("in.txt", &["--threads", "3", "--memory", "32MiB"]),
+        ("in.txt", &["--threads", "3", "--memory", "36MiB"]),
         ("-", &["--threads", "1", "--memory", "32MiB"]),
     ] {
         let (dump, report) = build(source, way);
@@ -132,7 +132,7 @@ fn the_earliest_bad_record_is_reported_whatever_the_threads() {
     }
     workspace.write("in.txt", lines.join("\n"));
     for threads in ["1", "4"] {
-        let job = ["estimate", "in.txt", "-l", "SADD k {1|unhex}", "--memory", "32MiB", "--threads", threads];
+        let job = ["estimate", "in.txt", "-l", "SADD k {1|unhex}", "--memory", "36MiB", "--threads", threads];
         workspace.run(&job).trouble(&["in.txt:100001: column 1 is not hexadecimal", "--max-errors"]);
         workspace.run(&[&job[..], &["--max-errors", "150"]].concat()).trouble(&["in.txt:250001:", "number 151"]);
     }

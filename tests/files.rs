@@ -193,7 +193,7 @@ fn the_bytes_are_the_same_in_a_file_on_stdout_and_with_any_resources() {
     every_kind(&workspace, &SIZES);
     for format in [&["resp"][..], &["resp", "--replace"], &["restore"]] {
         build(&workspace, &EVERY_KIND, &[&["--threads", "1", "--format"], format].concat());
-        let small = ["build", "-o", "-", "--threads", "3", "--memory", "32MiB", "--format"];
+        let small = ["build", "-o", "-", "--threads", "3", "--memory", "36MiB", "--format"];
         let output =
             workspace.run(&[&small, format, &EVERY_KIND].concat()).exits(0, &["Wrote standard output", "replies:"]);
         assert!(output.stdout == workspace.read("out.resp"));

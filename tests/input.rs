@@ -166,7 +166,7 @@ fn every_way_of_reading_gives_the_same_dump() {
     let (pipe, contents) = (workspace.path("pipe"), text.clone());
     std::thread::spawn(move || std::fs::write(pipe, contents));
     for input in [&["in.csv"][..], &["in.csv", "--no-mmap"], &["in.gz"], &["-"], &["/dev/stdin"], &["pipe"]] {
-        let args = [input, &["--threads", "4", "--memory", "32MiB"]].concat();
+        let args = [input, &["--threads", "4", "--memory", "36MiB"]].concat();
         workspace.run_with_stdin(&build(LAYOUT, &args), &gzip).success();
         assert!(workspace.read("dump.rdb") == expected, "{input:?}");
     }

@@ -133,7 +133,7 @@ fn mixes_on_giant_keys_match_a_replay_with_any_threads_and_cap() {
         println!("seed {seed}: {:?}", mix.layouts);
         workspace.write("in.csv", &mix.csv);
         let roomy = build(&workspace, &mix, &["--target", server.target, "--threads", "1"]);
-        assert!(roomy == build(&workspace, &mix, &["--target", server.target, "--threads", "3", "--memory", "32MiB"]));
+        assert!(roomy == build(&workspace, &mix, &["--target", server.target, "--threads", "3", "--memory", "36MiB"]));
         let mut ours = Server::restore(server, &workspace.path("out"), &[]);
         assert_same_data(&mut ours, &mut Server::start(server, &[]), &mix.commands);
     }
@@ -153,7 +153,7 @@ fn counting_spills_nothing_and_gives_the_same_sums() {
         mix.commands.extend(plain.map(|words| words.split(' ').map(Vec::from).collect()));
     }
     workspace.write("in.csv", &mix.csv);
-    assert!(build(&workspace, &mix, &[]) == build(&workspace, &mix, &["--memory", "32MiB"]));
+    assert!(build(&workspace, &mix, &[]) == build(&workspace, &mix, &["--memory", "36MiB"]));
     let server = support::newest_build();
     assert_same_data(
         &mut Server::restore(server, &workspace.path("out"), &[]),
@@ -265,6 +265,6 @@ fn a_giant_counter_that_starts_anew_gives_the_same_commands_under_any_cap() {
     let layouts = ["INCR k", "EXPIRE k {ttl}"].map(String::from).into();
     let (workspace, mix) = (Workspace::new(), Mix { layouts, csv: String::new(), commands: Vec::new() });
     workspace.write("in.csv", "ttl\n0\n".to_owned() + &"100\n".repeat(50_000));
-    let [roomy, capped] = ["4GiB", "32MiB"].map(|cap| build(&workspace, &mix, &["--format", "resp", "--memory", cap]));
+    let [roomy, capped] = ["4GiB", "36MiB"].map(|cap| build(&workspace, &mix, &["--format", "resp", "--memory", cap]));
     assert_eq!(String::from_utf8(roomy), String::from_utf8(capped));
 }

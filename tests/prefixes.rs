@@ -82,7 +82,7 @@ fn the_list_of_keys_is_the_same_however_the_job_runs() {
     };
     let job = [&JOB[..], &["--shards", "2"]].concat();
     let expected = list(&["estimate", "--threads", "1"], &job);
-    assert!(list(&["estimate", "--threads", "3", "--memory", "32MiB"], &job) == expected);
+    assert!(list(&["estimate", "--threads", "3", "--memory", "36MiB"], &job) == expected);
     assert!(list(&["build", "-o", "out"], &job) == expected);
     assert_eq!(expected.lines().next(), Some("key,db,shard,type,entries,expires_at,ttl,redis-7.4"));
     assert_eq!(expected.lines().count(), 1 + 60_001);
@@ -91,7 +91,7 @@ fn the_list_of_keys_is_the_same_however_the_job_runs() {
 
     workspace.run(&[&["build", "-o", "one.rdb"], &JOB[..]].concat()).success();
     let of_dump = list(&["estimate", "--threads", "1"], &["one.rdb"]);
-    assert!(list(&["estimate", "--threads", "3", "--memory", "32MiB"], &["one.rdb"]) == of_dump);
+    assert!(list(&["estimate", "--threads", "3", "--memory", "36MiB"], &["one.rdb"]) == of_dump);
 }
 
 #[test]

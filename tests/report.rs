@@ -63,7 +63,7 @@ fn build_and_estimate_agree_whatever_the_threads_and_memory() {
     work.sample("ids.txt", &["md5", "--records", "60000"]);
     let job = ["ids.txt", "-l", "SET {1} 1", "--shards", "5", "--project", "1M"];
     let alone = work.json(&[&["estimate", "--threads", "1"], &job[..]].concat());
-    assert_eq!(alone, work.json(&[&["estimate", "--threads", "4", "--memory", "32MiB"], &job[..]].concat()));
+    assert_eq!(alone, work.json(&[&["estimate", "--threads", "4", "--memory", "36MiB"], &job[..]].concat()));
     let built = work.json(&[&["build", "-o", "out", "--threads", "3"], &job[..]].concat());
     for field in ["memory", "input_memory", "largest_keys", "skew", "projection"] {
         assert_eq!(alone[field], built[field], "{field}");

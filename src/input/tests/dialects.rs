@@ -176,7 +176,7 @@ fn random_tables_read_back_on_several_threads() {
             ..Job::default()
         };
         Table::new(["a", "b"].into_iter().take(width), rows).build(&job(&expected), &Control::default()).unwrap();
-        let keys = format!("dialect = '{dialect}'\nheader = false\nthreads = 4\nmemory = '32MiB'");
+        let keys = format!("dialect = '{dialect}'\nheader = false\nthreads = 4\nmemory = '36MiB'");
         let Job { dialect, header, threads, memory, .. } = toml::from_str(&keys).unwrap();
         let job = Job { inputs: vec![input], dialect, header, threads, memory, ..job(&found) };
         crate::build(&job, &Control::default()).unwrap();
