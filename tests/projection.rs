@@ -289,3 +289,20 @@ fn a_refusal_names_a_sample_that_does() {
     assert!(needed <= 1_000_000, "{reason}");
     data.work.run(&[&["estimate", "larger.txt"], &job[..]].concat()).success();
 }
+
+#[test]
+fn a_counting_id_grows_longer_wherever_it_is_stored() {
+    let work = Workspace::new();
+    let line = |id| format!("{id},{id},order{id},abcdefg\n");
+    for (name, records) in [("sample.txt", 900), ("all.txt", 40_000)] {
+        work.write(name, format!("id,serial,label,text\n{}", String::from_iter((1..=records).map(line))));
+    }
+    for layout in ["HSET user:{id} {*}", "RPUSH {id|mod:10} {*|json}", "RPUSH {id|mod:10} {label}"] {
+        let memory = |more: &[&str]| {
+            let report = work.json(&[&["estimate", "-l", layout, "--target", "redis-8.8"], more].concat());
+            report["memory"]["redis-8.8"]["used_bytes"].as_f64().unwrap()
+        };
+        let ratio = memory(&["sample.txt", "--project", "40k"]) / memory(&["all.txt"]);
+        assert!((ratio - 1.0).abs() < 0.025, "{layout}: {ratio}");
+    }
+}

@@ -1,16 +1,15 @@
 //! A random draw of whole records, which lend their sizes to keys that do not exist yet.
 
 use super::bundles::Bundle;
+use super::counters::Counters;
 use super::deposit::{Deposit, Fate};
 use super::family::Family;
 use crate::base::units::Moment;
 use crate::data::batch::{BATCH_ROWS, Batch, Wanted};
 use crate::data::bottom_k::BottomK;
 use crate::data::held::HeldBatch;
-use crate::forecast::records::{pack_row, unpack};
-use crate::format::integer;
+use crate::forecast::records::pack_row;
 use crate::layout::{Evaluator, Program};
-use std::borrow::Cow;
 use xxhash_rust::xxh3::xxh3_64;
 
 const MOST_BYTES: usize = 2 << 20;
@@ -22,21 +21,12 @@ pub struct Specimens {
     drawn: BottomK,
     wanted: Wanted,
     now: Moment,
-    /// One for each column.
-    counters: Vec<Option<Counter>>,
-}
-
-/// A column of numbers that seems to count up, so that later records have longer ones.
-#[derive(Clone, Copy)]
-struct Counter {
-    first: u64,
-    /// It has about one number for each record, which a draw from a larger range does not.
-    is_dense: bool,
+    counters: Counters,
 }
 
 impl Specimens {
     pub fn new(most: usize, wanted: &Wanted, now: Moment) -> Self {
-        Self { drawn: BottomK::new(most, MOST_BYTES), wanted: wanted.clone(), now, counters: Vec::new() }
+        Self { drawn: BottomK::new(most, MOST_BYTES), wanted: wanted.clone(), now, counters: Counters::default() }
     }
 
     /// A record that `is_first` to write to some family goes before the others, and the very first is always kept.
@@ -60,36 +50,19 @@ impl Specimens {
 
     /// To be called once all `records` have been offered.
     pub fn find_counters(&mut self, records: u32) {
-        let specimens = self.in_input_order();
-        let counter = |column: usize| {
-            let number = |record| u64::try_from(integer::canonical(unpack(record).nth(column)?)?).ok();
-            let mut numbers = specimens.iter().map(|(_, record)| number(record)).collect::<Option<Vec<_>>>()?;
-            let ascends = numbers.is_sorted();
-            numbers.sort_unstable();
-            numbers.dedup();
-            let range = (numbers.last()? - numbers[0]) as f64 / f64::from(records);
-            let is_dense = (0.5..2.0).contains(&range) && numbers.len() * 20 >= specimens.len() * 19;
-            (is_dense || (ascends && numbers.len() > 1)).then_some(Counter { first: numbers[0], is_dense })
-        };
-        self.counters = (0..self.wanted.columns.len()).map(counter).collect();
+        let specimens: Vec<_> = self.in_input_order().into_iter().map(|(_, record)| record).collect();
+        self.counters = Counters::find(&specimens, self.wanted.columns.len(), records);
     }
 
     /// Calls `each` with every specimen's number and what it leaves in `family`, if they stand for `stretch` times
     /// the records. Dense counters have counted on by then, and with `all_count` the others have too.
     fn each(&self, family: &Family, stretch: f64, all_count: bool, mut each: impl FnMut(usize, &[Deposit<'_>])) {
-        let later = |rank: u64, column: usize, value: &[u8]| {
-            let counter =
-                self.counters.get(column)?.filter(|counter| stretch != 1.0 && (counter.is_dense || all_count))?;
-            let fraction = f64::from((rank >> 32) as u16) / 65_536.0;
-            let steps = (integer::canonical(value)? as u64 - counter.first) as f64 + fraction;
-            Some(Cow::Owned(counter.first.saturating_add((steps * stretch) as u64).to_string().into_bytes()))
-        };
         let program = Program::reading(&self.wanted, &family.layouts, &[], None);
         let mut evaluator = Evaluator::new(&program);
         for (index, specimens) in self.in_input_order().chunks(BATCH_ROWS).enumerate() {
             let records = specimens.iter().map(|&(rank, record)| {
-                let values = unpack(record).enumerate();
-                values.map(|(column, value)| later(rank, column, value).unwrap_or(value.into())).collect::<Vec<_>>()
+                let fraction = f64::from((rank >> 32) as u16) / 65_536.0;
+                self.counters.later(record, stretch, fraction, all_count)
             });
             let held = HeldBatch::new(&self.wanted, &self.wanted.columns, records);
             let evaluated = evaluator.run(held.batch());
