@@ -173,3 +173,26 @@ fn the_job_file_and_baseline_of_version_1_open() {
     assert!(report["passed_checks"][1].as_str().unwrap().contains("the baseline has"));
     work.run(&["estimate", "--job", job, "-l", "SET {1}{2} {2}{2}{2}"]).exits(1, &["memory grew by"]);
 }
+
+#[test]
+fn a_dump_needs_a_baseline_for_its_own_server_alone() {
+    let work = with_ids("100");
+    work.run(&["build", "ids.txt", "-l", FLAT, "--target", "redis-7.0", "-o", "dump.rdb"]).success();
+    for target in ["redis-7.0", "valkey-9.1"] {
+        work.write(target, work.run(&["estimate", "dump.rdb", "--target", target, "--json"]).success().stdout);
+    }
+    let gate =
+        |more: &[&str]| work.run(&[&["estimate", "dump.rdb", "--max-growth", "1%", "--baseline"], more].concat());
+    gate(&["redis-7.0"]).success();
+    gate(&["valkey-9.1"]).trouble(&["its own server, redis-7.0", "add --target valkey-9.1"]);
+    gate(&["valkey-9.1", "--target", "valkey-9.1"]).success();
+}
+
+#[test]
+fn the_check_that_is_suggested_for_piped_input_has_a_pipe() {
+    let work = with_ids("10");
+    let build = |input| ["build", input, "-l", FLAT, "-o", "dump.rdb", "--force"];
+    let piped = work.run_with_stdin(&build("-"), &work.read("ids.txt")).success().text();
+    assert!(piped.contains("SAME_INPUT | rdbforge verify - "), "{piped}");
+    assert!(work.run(&build("ids.txt")).success().text().contains("  rdbforge verify ids.txt "));
+}

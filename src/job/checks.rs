@@ -42,6 +42,9 @@ impl Checks {
                 .with_hint("give the share of absent ids that may be found, such as 1e-6 for one in a million"));
         }
         let growth = match (&job.baseline, job.max_growth) {
+            (Some(path), _) if crate::s3::is_url(path) => {
+                return Err(Error::job("--baseline must be a local file").with_hint("copy it from S3 first"));
+            }
             (Some(path), limit) if limit.is_some() || job.markdown.is_some() => Some((path.clone(), limit)),
             (Some(_), _) => {
                 return Err(Error::job("--baseline does not say how much growth is too much")
@@ -71,5 +74,16 @@ impl Checks {
             project: None,
             false_positives: None,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_baseline_must_be_local() {
+        let job = Job { baseline: Some("s3://bucket/base.json".into()), ..Job::default() };
+        assert!(Checks::of(&job).is_err_and(|error| error.to_string().contains("must be a local file")));
     }
 }

@@ -148,11 +148,24 @@ impl Baseline {
         }
         let is_missing = |target: &Target| !baseline.memory.contains_key(target.name());
         // A job for any server also covers the targets that came after its baseline.
-        let is_for_any = server.target.or(server.saved_by).is_none();
-        let has_several = is_for_any && Target::all().filter(|target| !is_missing(target)).count() > 1;
-        if let Some(target) = server.report_targets().into_iter().find(is_missing).filter(|_| !has_several) {
+        let judged = server.target.or(server.saved_by);
+        let known: Vec<_> = Target::all().filter(|target| !is_missing(target)).collect();
+        let missing = match judged {
+            Some(target) => Some(target).filter(is_missing),
+            None => Target::all().find(is_missing).filter(|_| known.len() < 2),
+        };
+        if let Some(target) = missing {
             let names: Vec<_> = baseline.memory.keys().collect();
-            return Err(wrong(format!("was made for another target: it has {names:?}, but not {target}")));
+            let needs = match (server.target, judged) {
+                (Some(_), _) => format!("not {target}"),
+                (None, Some(_)) => format!("the dump is judged on its own server, {target}"),
+                (None, None) => "this job is for any server".into(),
+            };
+            let error = wrong(format!("was made for another target: it has {names:?}, but {needs}"));
+            return Err(match known[..] {
+                [only] if server.target.is_none() => error.with_hint(format!("add --target {only}")),
+                _ => error,
+            });
         }
         if baseline.allocator.unwrap_or_default() != server.allocator {
             return Err(wrong("was made for another --allocator".into()));

@@ -310,7 +310,8 @@ impl NextSteps<'_> {
             ""
         };
         let (why, sentinel) = if self.is_brief { ("Check the result.", "") } else { (why, sentinel) };
-        format!("{why}{merged}{sentinel}\n  {}", words.join(" "))
+        let pipe = if self.setup.paths().iter().any(|path| path.as_os_str() == "-") { "SAME_INPUT | " } else { "" };
+        format!("{why}{merged}{sentinel}\n  {pipe}{}", words.join(" "))
     }
 
     /// What `--server-config` shows will go wrong.

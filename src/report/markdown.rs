@@ -63,7 +63,11 @@ fn prose(sentence: &str) -> String {
         let is_harmless = |c: char| c.is_ascii_alphanumeric() || ",.;()%-'\"".contains(c);
         word.trim_end_matches(':').chars().all(is_harmless) && !word.to_ascii_lowercase().contains("www.")
     };
-    Vec::from_iter(sentence.split(' ').map(|word| if is_plain(word) { word.into() } else { code(word) })).join(" ")
+    let as_code = |word: &str| {
+        let bare = word.strip_suffix([',', ';', ':', '.']).unwrap_or(word);
+        code(bare) + &word[bare.len()..]
+    };
+    Vec::from_iter(sentence.split(' ').map(|word| if is_plain(word) { word.into() } else { as_code(word) })).join(" ")
 }
 
 /// A code span on one line. It is fenced by more backticks than `text` has in a row.
@@ -87,4 +91,12 @@ fn table(grid: &Grid) -> String {
         line([name].into_iter().chain(row[1..].iter().cloned()).collect())
     });
     if grid.rows.is_empty() { String::new() } else { head + &rows.collect::<String>() }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn punctuation_stays_outside_code() {
+        assert_eq!(super::prose("for recent:{u}, see @ann."), "for `recent:{u}`, see `@ann`.");
+    }
 }
