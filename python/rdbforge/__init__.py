@@ -5,7 +5,7 @@
 The package carries the `rdbforge` program, which does all the work. `rdbforge.spark` runs it on Spark.
 """
 
-from rdbforge._commands import build, estimate, load, plan, verify
+from rdbforge._commands import build, diff, estimate, export, load, plan, verify
 from rdbforge._program import CheckFailed, Error, Report, binary
 
-__all__ = ["CheckFailed", "Error", "Report", "binary", "build", "estimate", "load", "plan", "verify"]
+__all__ = ["CheckFailed", "Error", "Report", "binary", "build", "diff", "estimate", "export", "load", "plan", "verify"]

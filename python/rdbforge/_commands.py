@@ -66,6 +66,16 @@ def verify(data: Data = None, layouts: Layouts = None, url: Layouts = None, **op
     return _run("verify", data, layouts, options, _secrets(url, options))
 
 
+def diff(old: PathLike, new: PathLike, **options: Option) -> Report:
+    """Compares two dumps as `rdbforge diff` does. The result's `same` says whether they hold the same data."""
+    return _run("diff", [old, new], None, options)
+
+
+def export(dumps: PathLike | Sequence[PathLike], path: PathLike, **options: Option) -> Report:
+    """Writes the keys of dumps as JSON Lines or CSV, as `rdbforge export` does."""
+    return _run("export", dumps, None, options, output=path)
+
+
 def _secrets(url: Layouts, options: dict[str, Option]) -> dict[str, str]:
     """The variables that carry what any user of the machine could read on a command line."""
     urls = [url] if isinstance(url, str) else url or []
@@ -128,16 +138,18 @@ def _noting(failures: list[Exception], batches: Iterator[Any]) -> Iterator[Any]:
 def _paths(data: object) -> Iterator[str]:
     for path in data if isinstance(data, list | tuple) else [] if data is None else [data]:
         if not isinstance(path, str | os.PathLike):
+            kind = type(path).__name__
+            hint = "\nhint: call .collect() on it first" if kind == "LazyFrame" else ""
             raise TypeError(
-                f"data must be a path, a list of paths, or a table with __arrow_c_stream__, not {type(path).__name__}"
+                f"data must be a path, a list of paths, or a table with __arrow_c_stream__, not {kind}{hint}"
             )
         yield os.fspath(path)
 
 
-def _needed(naming: Sequence[str], names: Sequence[str]) -> list[int]:
-    """The places of the columns that the options may name."""
+def _needed(naming: Sequence[str], names: Sequence[str]) -> tuple[list[int], list[int]]:
+    """The places of the columns that the options may name, and of those among them whose values are not read."""
     with running("columns", *naming) as program:
         program.stdin.write(json.dumps(names).encode() + b"\n")
         program.stdin.close()
-        places: list[int] = json.loads(read_line(program.stdout))
-    return places
+        places, unread = json.loads(read_line(program.stdout))
+    return places, unread

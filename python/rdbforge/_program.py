@@ -120,7 +120,7 @@ def running(
 def report_of(text: bytes) -> Report:
     """What the program has printed, unless a check said no."""
     report: Report = json.loads(text)
-    if report["failed_checks"]:
+    if report.get("failed_checks"):
         raise CheckFailed(report)
     return report
 

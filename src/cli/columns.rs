@@ -5,7 +5,7 @@ use crate::flags::BuildFlags;
 use rdbforge::spark::{receive, send};
 use std::io;
 
-/// Read a table's column names as JSON, and print the places of those that the job may read
+/// Read a table's column names as JSON, and print the places of those that the job needs, and needs only by name
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

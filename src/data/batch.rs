@@ -62,6 +62,8 @@ pub struct Wanted {
     pub excepted: Vec<Vec<String>>,
     /// The only columns that the input may have, if the job lists them. The pairs then show the others.
     pub known: Vec<String>,
+    /// The columns whose text goes into a key, with no filter that reads it as a float.
+    pub in_keys: Vec<ColumnRef>,
     /// Whether a layout has the filter `json`. If not, numbers and booleans may pass for [`CellType::Text`].
     pub needs_types: bool,
     /// Whether a line that ends early is bad even if the columns that it lacks are optional.

@@ -108,6 +108,11 @@ impl Program {
             self.part(part, &VALUE, &mut uses);
             shared.list = uses.list;
         }
+        let takes_floats = |it: &Filter| matches!(it, Filter::Integer | Filter::F32 | Filter::Epoch | Filter::EpochMs);
+        self.wanted.in_keys.extend(layout.key.0.iter().filter_map(|part| match part {
+            Part::Column { column, filters } if !filters.iter().any(takes_floats) => Some(column.clone()),
+            _ => None,
+        }));
         let key = self.argument(&layout.key, &KEY, &mut shared);
         self.add(Operation::Check(Check::KeyLength, key), &mut shared);
         let id = layout.id.as_ref().map(|id| self.argument(id, &ID, &mut shared));

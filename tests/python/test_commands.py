@@ -123,3 +123,14 @@ def test_load_and_verify_keep_the_password_off_the_command_line(tmp_path, monkey
             rdbforge.verify(USERS, LAYOUT, url=redis.url)
         synced = rdbforge.load(USERS, LAYOUT, redis.url, sync=True, match="user:*")
         assert (synced["changed"], synced["unchanged"]) == (1, 2)
+
+
+def test_dumps_are_compared_and_exported(tmp_path):
+    old, new, rows = (tmp_path / name for name in ("old.rdb", "new.rdb", "rows.jsonl"))
+    rdbforge.build(USERS.slice(1), "SET {id} {age}", old)
+    rdbforge.build(USERS, "SET {id} {age}", new)
+    changes = rdbforge.diff(old, new)
+    assert (changes["same"], changes["added"]) == (False, 1)
+    assert rdbforge.diff(old, new, exclude="1")["same"]
+    assert rdbforge.export(new, rows, match="2")["rows"] == 1
+    assert json.loads(rows.read_text())["value"] == "17"

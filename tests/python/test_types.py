@@ -225,3 +225,43 @@ def test_only_a_whole_stream_passes(tmp_path):
         damaged[rng.randrange(len(whole))] = rng.randrange(256)
         status, said = run(bytes(damaged))
         assert status in (0, 2) and "panicked" not in said, said
+
+
+def test_duckdb_uhugeint_keeps_its_digits(tmp_path):
+    big, layouts = str(2**128 - 1), ['SET {id} {the"sum}', "RPUSH all {of.items[]}"]
+    query = """select 1 id, '{0}'::{1} as "the""sum", {{'UHUGEINT': 1, 'items': ['{0}'::{1}]}} as "of" """
+    with duckdb.connect() as database:
+        written = built(database.sql(query.format(big, "uhugeint")), tmp_path, layouts)
+        assert written.count(big.encode()) == 2
+        assert written == built(database.sql(query.format(big, "varchar")), tmp_path, layouts)
+
+
+def test_a_key_from_floats_gives_a_warning(tmp_path):
+    df = pd.DataFrame({"id": [1, None], "v": [0.5, 2]})
+    df.to_parquet(tmp_path / "in.parquet")
+    for data in (df, tmp_path / "in.parquet"):
+        for key, count in [("u:{id?}", 1), ("u:{id?|integer}", 0)]:
+            notes = rdbforge.estimate(data, f"SET {key} {{v}}")["input_notes"]
+            warnings = [note for note in notes if note.startswith("Warning")]
+            assert len(warnings) == count and all("{id|integer}" in warning for warning in warnings)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"id": [1, 2], "v": [1, "a"]}),
+        pd.DataFrame({"id": [1, 2], "v": [1, 2**70]}),
+        pl.DataFrame({"id": [1, 2], "v": pl.Series([1, 2], dtype=pl.Int128)}),
+    ],
+)
+def test_a_column_that_cannot_be_converted_is_named_unless_it_is_left_out(tmp_path, frame):
+    without = ["SET u:{id} {*|except:v|json}", "HSET h:{id} {*|except:v}"]
+    assert built(frame, tmp_path, without) == built(pa.table({"id": [1, 2], "v": [0, 0]}), tmp_path, without)
+    for layouts in (LAYOUTS, [*without, "SET v:{id} {v}"]):
+        with pytest.raises(rdbforge.Error, match='column "v" cannot be converted'):
+            rdbforge.estimate(frame, layouts)
+
+
+def test_a_lazy_frame_is_told_to_collect():
+    with pytest.raises(TypeError, match=r"\.collect\(\)"):
+        rdbforge.estimate(pl.LazyFrame({"id": [1]}), LAYOUTS)

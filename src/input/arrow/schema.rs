@@ -91,7 +91,8 @@ impl Walk {
             _ => {
                 let (stored, form) = meaning(kind, extension);
                 let is_bytes = matches!(stored, Binary | LargeBinary | BinaryView | FixedSizeBinary(_));
-                let about = Stored { path: self.names.join("."), form, is_bytes, present: levels.present };
+                let is_float = stored.is_floating();
+                let about = Stored { path: self.names.join("."), form, is_bytes, is_float, present: levels.present };
                 self.leaves.push(StoredLeaf { route: self.route.clone(), about });
                 (stored, Nest::new(name, levels, Holds::Leaf(self.leaves.len() - 1)))
             }

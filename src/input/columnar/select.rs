@@ -3,7 +3,7 @@
 use super::form::Form;
 use super::nest::{Holds, Nest};
 use crate::base::error::{Error, Result};
-use crate::data::batch::{CellType, ColumnRef};
+use crate::data::batch::{CellType, ColumnRef, WARNING};
 use crate::data::names::is_among;
 use crate::input::options::{MAX_COLUMNS, Options};
 use crate::input::presence::Mention;
@@ -19,6 +19,7 @@ pub struct Stored {
     pub form: Result<Form, &'static str>,
     /// Whether its values are strings of bytes.
     pub is_bytes: bool,
+    pub is_float: bool,
     /// The definition level of an entry that has a value.
     pub present: i16,
 }
@@ -186,7 +187,7 @@ pub fn select(
                 .with_hint("leave the column out of the layout, as with {*|except:NAME}, or export it as a string")
         };
         let leaf = |index| {
-            let Stored { path, form, is_bytes, present } = describe(index);
+            let Stored { path, form, is_bytes, present, .. } = describe(index);
             let name = if matches!(nest.holds, Holds::Leaf(_)) { name.to_owned() } else { path };
             let form = form.map_err(|kind| refusal(&name, kind))?;
             let validity = if form == Form::Text && !options.binary { Validity::Utf8 } else { Validity::Any };
@@ -204,6 +205,16 @@ pub fn select(
     let mut columns = columns.collect::<Result<Vec<_>>>()?;
     let mut places: Vec<_> =
         places.into_iter().map(|place| place.map(|at| read.partition_point(|&it| it < at))).collect();
+    for (column, place) in wanted.columns.iter().zip(&places).filter(|(column, _)| wanted.in_keys.contains(column)) {
+        if place.is_some_and(|at| matches!(&columns[at].leaves[..], [leaf] if describe(leaf.index).is_float)) {
+            let column = column.to_string();
+            notes.add(format!(
+                "{WARNING}A key is made from column {0}, which holds floats, so 1 is written as 1.0 and NaN as NaN. \
+                 If they are whole numbers, add the filter integer, as in {{{0}|integer}}.",
+                column.escape_debug()
+            ));
+        }
+    }
     for (place, except) in wanted.records() {
         let kept = roots.iter().filter(|root| !is_row_index(&root.name) && !is_among(root.name.as_bytes(), except));
         places[place] = Some(columns.len());

@@ -99,6 +99,7 @@ impl File {
                 path: stored.path().string(),
                 form: types::form_of(&stored).and_then(|form| writer.refine(form, &stored)),
                 is_bytes: matches!(stored.physical_type(), Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY),
+                is_float: matches!(stored.physical_type(), Physical::FLOAT | Physical::DOUBLE),
                 present: stored.max_def_level(),
             }
         };
