@@ -297,7 +297,7 @@ fn a_counting_id_grows_longer_wherever_it_is_stored() {
     for (name, records) in [("sample.txt", 900), ("all.txt", 40_000)] {
         work.write(name, format!("id,serial,label,text\n{}", String::from_iter((1..=records).map(line))));
     }
-    for layout in ["HSET user:{id} {*}", "RPUSH {id|mod:10} {*|json}", "RPUSH {id|mod:10} {label}"] {
+    for layout in ["HSET user:{id} {*}", "RPUSH {id|mod:10} {*|json}", "HSET k:{id} a {label} b {label} c {label}"] {
         let memory = |more: &[&str]| {
             let report = work.json(&[&["estimate", "-l", layout, "--target", "redis-8.8"], more].concat());
             report["memory"]["redis-8.8"]["used_bytes"].as_f64().unwrap()
