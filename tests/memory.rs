@@ -9,18 +9,31 @@ use support::{Output, Workspace};
 /// The smallest cap, which leaves the least room for a mistake.
 const CAP_MIB: u64 = 32;
 
-/// Runs the command under the cap, and fails if its peak resident size is over it.
+/// What a release build has resident with next to nothing to do, which is nearly all its own code.
+const RELEASE_IDLE_KIB: u64 = 13 << 10;
+
+/// Runs the command under the cap. Also returns its peak resident size in KiB.
 ///
 /// GNU time takes the measure. This process cannot, since a child's peak starts from its parent's.
-#[track_caller]
-fn capped(workspace: &Workspace, args: &[&str]) -> Output {
+fn measured(workspace: &Workspace, args: &[&str]) -> (Output, u64) {
     let mut command = Command::new("time");
     command.args(["--quiet", "--format=%M", "--output=peak", env!("CARGO_BIN_EXE_rdbforge")]).args(args);
     command.args(["--memory", &format!("{CAP_MIB}MiB"), "--threads", "4", "--json"]).current_dir(workspace.dir());
     let output = Output::from(command.output().unwrap());
-    let peak_kib: u64 = String::from_utf8(workspace.read("peak")).unwrap().trim().parse().unwrap();
-    println!("{peak_kib} KiB at the peak of {args:.60?}");
-    assert!(peak_kib <= CAP_MIB << 10, "the peak was {peak_kib} KiB; stderr: {}", output.stderr);
+    (output, String::from_utf8(workspace.read("peak")).unwrap().trim().parse().unwrap())
+}
+
+/// Runs the command under the cap, and fails if its peak resident size is over it. A test build has more code
+/// than a release, and the difference is not counted.
+#[track_caller]
+fn capped(workspace: &Workspace, args: &[&str]) -> Output {
+    let idle = with_lines(1, |_| "a".into());
+    let (output, idle_kib) = measured(&idle, &["build", "in.csv", "-l", "SET {1} 1", "--no-header", "-o", "out.rdb"]);
+    output.success();
+    let (output, peak_kib) = measured(workspace, args);
+    println!("{peak_kib} KiB at the peak of {args:.60?}, and {idle_kib} when idle");
+    let limit_kib = (CAP_MIB << 10) + idle_kib.saturating_sub(RELEASE_IDLE_KIB);
+    assert!(peak_kib <= limit_kib, "the peak was {peak_kib} KiB, over {limit_kib}; stderr: {}", output.stderr);
     output
 }
 
