@@ -1,69 +1,40 @@
 //! Memory for records, cut from slabs that the kernel may back with huge pages.
 //!
 //! Faulting in gigabytes 4 KiB at a time costs more than sorting them. Slabs also go straight back
-//! to the system when freed, which an allocator does not promise and the memory cap needs. While a store
-//! spills, the slabs that it has written out are filled again, so that it asks for no fresh pages.
+//! to the system when freed, which an allocator does not promise and the memory cap needs.
 
 use crate::base::error::{Error, ErrorKind, Result};
 use memmap2::{MmapMut, MmapRaw, UncheckedAdvice};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 
 const HUGE_PAGE: usize = 2 << 20;
-
-/// The slabs of one store that hold no block. They are unmapped with this.
-#[derive(Default)]
-pub struct Spares(Arc<Mutex<Vec<MmapRaw>>>);
-
-struct Slab {
-    /// Always there until it is dropped.
-    map: Option<MmapRaw>,
-    spares: Weak<Mutex<Vec<MmapRaw>>>,
-}
-
-impl Slab {
-    #[inline(always)]
-    fn map(&self) -> &MmapRaw {
-        self.map.as_ref().expect("a slab has a mapping")
-    }
-}
-
-impl Drop for Slab {
-    fn drop(&mut self) {
-        self.spares.upgrade().inspect(|spares| spares.lock().unwrap().extend(self.map.take()));
-    }
-}
 
 /// One thread's source of blocks.
 pub struct Arena {
     slab_size: usize,
-    spares: Weak<Mutex<Vec<MmapRaw>>>,
-    slab: Option<Arc<Slab>>,
+    slab: Option<Arc<MmapRaw>>,
     used: usize,
 }
 
-/// Bytes that belong to this value alone. A slab is given up with its last block.
+/// Bytes that belong to this value alone. A slab is unmapped with its last block.
 pub struct Block {
-    slab: Arc<Slab>,
+    slab: Arc<MmapRaw>,
     start: usize,
     len: usize,
 }
 
 impl Arena {
-    pub fn new(slab_size: usize, spares: &Spares) -> Self {
-        Self { slab_size, spares: Arc::downgrade(&spares.0), slab: None, used: 0 }
+    pub fn new(slab_size: usize) -> Self {
+        Self { slab_size, slab: None, used: 0 }
     }
 
     pub fn allocate(&mut self, len: usize) -> Result<Block> {
         let slab = match self.slab.take() {
-            Some(slab) if self.used + len <= slab.map().len() => slab,
+            Some(slab) if self.used + len <= slab.len() => slab,
             full => {
-                let spare = self.spares.upgrade().and_then(|spares| spares.lock().unwrap().pop());
-                if let Some(full) = full {
-                    release_from(full.map(), self.used);
-                }
+                full.inspect(|slab| release_from(slab, self.used));
                 self.used = 0;
-                let map = spare.filter(|spare| len <= spare.len()).map_or_else(|| map(len.max(self.slab_size)), Ok)?;
-                Arc::new(Slab { map: Some(map), spares: self.spares.clone() })
+                Arc::new(map(len.max(self.slab_size))?)
             }
         };
         let block = Block { slab: Arc::clone(&slab), start: self.used, len };
@@ -98,13 +69,13 @@ fn map(len: usize) -> Result<MmapRaw> {
 
 impl Block {
     pub fn bytes(&self) -> &[u8] {
-        // SAFETY: the range lies inside the slab, which `self` keeps mapped and whose bytes are all initialised.
+        // SAFETY: the range lies inside the slab, which `self` keeps mapped and the kernel has zeroed.
         // `Arena::allocate` gives each range to one block only, and a block cannot be cloned.
-        unsafe { std::slice::from_raw_parts(self.slab.map().as_ptr().add(self.start), self.len) }
+        unsafe { std::slice::from_raw_parts(self.slab.as_ptr().add(self.start), self.len) }
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: as in `bytes`; `&mut self` rules out any other borrow of this range.
-        unsafe { std::slice::from_raw_parts_mut(self.slab.map().as_mut_ptr().add(self.start), self.len) }
+        unsafe { std::slice::from_raw_parts_mut(self.slab.as_mut_ptr().add(self.start), self.len) }
     }
 }

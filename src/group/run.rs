@@ -3,7 +3,7 @@
 //! Reading one partition's slice of each run in turn therefore restores the input's order, which is
 //! how the last value wins without sequence numbers.
 
-use super::arena::{Arena, Block, Spares};
+use super::arena::{Arena, Block};
 use super::common::CommonBytes;
 use super::cuts::Partitioner;
 use super::sort::sizes_to_starts;
@@ -157,13 +157,8 @@ pub(super) struct Scatter {
 }
 
 impl Scatter {
-    pub fn new(unit: usize, spares: &Spares) -> Self {
-        Self {
-            staged: Buffer::default(),
-            targets: Vec::new(),
-            cursors: Vec::new(),
-            arena: Arena::new(4 * unit, spares),
-        }
+    pub fn new(unit: usize) -> Self {
+        Self { staged: Buffer::default(), targets: Vec::new(), cursors: Vec::new(), arena: Arena::new(4 * unit) }
     }
 
     /// Turns the staged records into a run.

@@ -3,7 +3,6 @@
 //! The first runs stay in memory. Once the allowance is nearly used, later runs collect in one of two
 //! alternating batches: while one is written out, the other fills.
 
-use super::arena::Spares;
 use super::cuts::{Giant, Partitioner};
 use super::grouping::Grouping;
 use super::run::{Extent, Run, Scatter};
@@ -34,7 +33,6 @@ pub struct StoreBuilder<'r> {
     allowance: u64,
     memory: Mutex<InMemory>,
     spill: Mutex<Spill>,
-    spares: Spares,
 }
 
 #[derive(Default)]
@@ -63,7 +61,6 @@ impl<'r> StoreBuilder<'r> {
             allowance: resources.allowance,
             memory: Mutex::default(),
             spill: Mutex::default(),
-            spares: Spares::default(),
         }
     }
 
@@ -83,12 +80,7 @@ impl<'r> StoreBuilder<'r> {
 
     /// One thread's way in.
     pub fn feed(&self) -> Feed<'_> {
-        Feed {
-            store: self,
-            unit: self.resources.unit,
-            scatter: Scatter::new(self.resources.unit, &self.spares),
-            held: Vec::new(),
-        }
+        Feed { store: self, unit: self.resources.unit, scatter: Scatter::new(self.resources.unit), held: Vec::new() }
     }
 
     /// Adds runs in the caller's turn. `in_order` is called once their order is settled.
