@@ -1,6 +1,7 @@
 """Commands that read a dump, against the server's own checker."""
 
 import shlex
+import shutil
 from pathlib import Path
 
 from .bench import RDBFORGE, Bench, build
@@ -59,7 +60,7 @@ def dumps(bench: Bench) -> None:
     folder = bench.folder / "dumps"
     folder.mkdir()
     if bench.dump:
-        (folder / "dump.rdb").write_bytes(bench.dump.read_bytes())
+        shutil.copyfile(bench.dump, folder / "dump.rdb")
     with server(folder) as live:
         if not bench.dump:
             live.ask("EVAL", KEYSPACE, "0", str(bench.scale))
